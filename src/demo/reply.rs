@@ -1,0 +1,131 @@
+//! A model call: failed attempts, retries, and the streamed reply.
+
+use std::fmt::Write;
+
+use super::Written;
+use super::session::Session;
+use super::surface::block_tokens;
+use super::text::{pick, quote, uuid};
+use super::tools::Call;
+
+const MAX_RETRIES: u32 = 5;
+const RATE_LIMIT: &str = r#"{"message":"Too many requests.","code":"RATE_LIMIT","status":429}"#;
+const SERVER: &str = r#"{"message":"The service is busy.","code":"SERVER","status":503}"#;
+const TRANSPORT: &str = r#"{"message":"The connection was lost.","code":"TRANSPORT"}"#;
+
+/// A content block, and the text that streams for it.
+struct Block<'a> {
+    kind: &'static str,
+    text: &'a str,
+    json: String,
+    tokens: u64,
+    /// The members of its packed run up to the name of the list of deltas.
+    run: String,
+}
+
+impl Block<'_> {
+    fn of_text<'a>(kind: &'static str, text: &'a str) -> Block<'a> {
+        let json = format!(r#"{{"type":"{kind}","text":{}}}"#, quote(text));
+        Block { kind, text, json, tokens: block_tokens(text), run: r#""texts""#.into() }
+    }
+
+    fn of_call(Call { id, tool, arguments }: &Call) -> Block<'_> {
+        let names = format!(r#""id":"{id}","name":"{}""#, tool.name);
+        let json = format!(r#"{{"type":"tool-call",{names},"arguments":{}}}"#, quote(arguments));
+        let tokens = block_tokens(tool.name) + block_tokens(arguments) - 4;
+        Block { kind: "tool-call", text: arguments, json, tokens, run: names + r#","args""# }
+    }
+}
+
+pub fn usage_json(&Written { input, output, cache_read, cache_write, .. }: &Written) -> String {
+    let total = input + output + cache_read + cache_write;
+    format!(
+        r#"{{"inputTokens":{input},"outputTokens":{output},"cacheReadTokens":{cache_read},"cacheWriteTokens":{cache_write},"totalTokens":{total}}}"#
+    )
+}
+
+impl Session {
+    /// Logs the attempts that fail before a reply. The error is the last failure, when the retries run out.
+    pub fn attempt(&mut self) -> Result<(), &'static str> {
+        let (at, provider, id) = (self.position(), self.route.provider, uuid(&mut self.rng));
+        let mut retry = 0;
+        // Failures come in runs, as they do in an outage.
+        while self.chance(if retry == 0 { 2 } else { 50 }) {
+            let failure = pick(&mut self.rng, &[RATE_LIMIT, RATE_LIMIT, SERVER, TRANSPORT]);
+            self.wait_for(150..1500);
+            let (mut stream, mut usage) = (String::new(), Written::default());
+            // Only a call that broke off midway is billed.
+            if failure == TRANSPORT {
+                let partial = Block::of_text("reasoning", self.prose(40..300));
+                usage = self.surface.usage(self.route, self.surface.estimate(), partial.tokens);
+                stream = self.stream(&[partial], &usage);
+            }
+            stream += &self.chunk(&format!(r#""type":"finish","reason":{{"kind":"error","failure":{failure}}}"#));
+            self.log.event("assistant/attempt", format_args!(r#"{at},"stream":[{stream}]"#));
+            self.log.count(usage);
+            if retry == MAX_RETRIES {
+                return Err(failure);
+            }
+            retry += 1;
+            let delay = (250 << retry) + self.rng.i64(0..100);
+            let data = format!(
+                r#""retryId":"{id}",{at},"provider":"{provider}","mode":"normal","policyKey":"default","retry":{retry},"maxRetries":{MAX_RETRIES},"delayMs":{delay},"failure":{failure}"#
+            );
+            self.log.event("llm/retry", data);
+            self.wait(delay);
+            self.log.event("llm/retry-started", format_args!(r#""retryId":"{id}",{at},"retry":{retry}"#));
+        }
+        Ok(())
+    }
+
+    /// Logs a reply that makes these calls, or closes the turn if there are none.
+    pub fn reply(&mut self, calls: &[Call]) {
+        let thinking = if self.chance(10) { 1000..4000 } else { 80..700 };
+        let mut blocks = vec![Block::of_text("reasoning", self.prose(thinking))];
+        if calls.is_empty() {
+            blocks.push(Block::of_text("text", self.prose(300..1800)));
+        }
+        blocks.extend(calls.iter().map(Block::of_call));
+        let tokens = blocks.iter().map(|block| block.tokens).sum::<u64>() + 4;
+        let usage = self.surface.usage(self.route, self.surface.estimate(), tokens);
+        let finish = if calls.is_empty() { "stop" } else { "tool-calls" };
+        let stream =
+            self.stream(&blocks, &usage) + &self.chunk(&format!(r#""type":"finish","reason":{{"kind":"{finish}"}}"#));
+
+        let content = blocks.iter().map(|block| &*block.json).collect::<Vec<_>>().join(",");
+        let (at, route, id, counts) = (self.position(), self.route.names(), uuid(&mut self.rng), usage_json(&usage));
+        let data = format_args!(
+            r#"{at},"message":{{"role":"assistant","content":[{content}],"source":{{"kind":"model",{route}}},"id":"{id}"}},"usage":{counts},"stream":[{stream}]"#
+        );
+        self.append("assistant/message", data, tokens);
+        self.log.count(Written { requests: 1, ..usage });
+        self.surface.anchor(&usage);
+    }
+
+    /// Lets the time of a response pass, and returns its chunks up to the finish, each followed by a comma.
+    fn stream(&mut self, blocks: &[Block], usage: &Written) -> String {
+        // The first token waits for the part of the prompt that was not cached.
+        self.wait((usage.input + usage.cache_write) as i64 / 40 + usage.cache_read as i64 / 1500);
+        self.wait_for(250..1100);
+        let mut stream = String::new();
+        for (index, Block { kind, text, json, tokens, run }) in blocks.iter().enumerate() {
+            let start = self.chunk(&format!(r#""type":"block-start","index":{index},"blockType":"{kind}""#));
+            // Fewer deltas than a provider sends, to keep a long past small.
+            let (first, rest) = text.split_at(text.floor_char_boundary(12));
+            let (first, rest, time0) = (quote(first), quote(rest), self.log.clock);
+            self.wait((tokens * self.route.ms_per_token) as i64);
+            let gap = self.log.clock - time0;
+            let end = self.chunk(&format!(r#""type":"block-end","index":{index},"block":{json}"#));
+            write!(
+                stream,
+                r#"{start},{{"type":"{kind}-chunks","time0":{time0},"index":{index},"dt":[{gap}],{run}:[{first},{rest}]}},{end},"#
+            )
+            .expect("a string accepts every write");
+        }
+        stream + &self.chunk(&format!(r#""type":"usage","usage":{}"#, usage_json(usage))) + ","
+    }
+
+    fn chunk(&self, members: &str) -> String {
+        format!(r#"{{"type":"chunk","time":{},"chunk":{{{members}}}}}"#, self.log.clock)
+    }
+}
