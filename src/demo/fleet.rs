@@ -102,7 +102,7 @@ impl Fleet {
         // These sessions have gone quiet by the time live play begins.
         let last_turn_ms = now_ms - 25 * MINUTE;
         // A long past is thinned, to bound its size on disk.
-        let thinning = ((now_ms - start_ms) as f64 / (40 * DAY) as f64).max(1.0);
+        let thinning = ((now_ms - start_ms) as f64 / (25 * DAY) as f64).max(1.0);
         while agents > 0 && self.next_arrival_ms <= time.min(last_turn_ms) {
             let start = self.next_arrival_ms;
             self.next_arrival_ms += 1 + (self.rng.f64() * thinning * (3 * HOUR) as f64 / agents as f64) as i64;
