@@ -58,7 +58,7 @@ fn bind(address: &str) -> io::Result<Vec<Listener>> {
     let mut bound = Vec::<Listener>::new();
     let mut failure = io::Error::other("the name has no address");
     for mut candidate in candidates {
-        // On most systems the IPv6 wildcard covers IPv4 too, and a port picked for one family may be taken in the other.
+        // On most systems the IPv6 wildcard covers IPv4 too, and a port picked for one may be taken in the other.
         let optional = !bound.is_empty() && (candidate.ip().is_unspecified() || candidate.port() == 0);
         if let Some(first) = bound.first() {
             candidate.set_port(first.address.port());

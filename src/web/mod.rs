@@ -33,7 +33,7 @@ pub enum Error {
     #[error("cannot listen on {address:?}: {problem}")]
     Listen { address: String, problem: String },
     /// The configuration file, or a file that it names, cannot be used.
-    #[error("web config {}{}: {problem}", path.display(), line.map(|line| format!(", line {line}")).unwrap_or_default())]
+    #[error("web config {}{}: {problem}", path.display(), line.map(|n| format!(", line {n}")).unwrap_or_default())]
     Config { path: PathBuf, line: Option<u64>, problem: String },
 }
 
