@@ -1,0 +1,92 @@
+//! The command line: one file for each command, which only wires the rest together.
+
+mod demo;
+mod options;
+mod scan;
+mod serve;
+mod time;
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+
+/// Shows what fills the context window of DeepSeek Harness agents, request by request.
+///
+/// Without a command it serves. It only ever reads the harness's files.
+#[derive(Parser)]
+#[command(version, args_conflicts_with_subcommands = true, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+
+    #[command(flatten)]
+    serve: serve::Arguments,
+
+    /// How much to log on standard error: error, warn, info or debug
+    #[arg(
+        long = "log.level",
+        env = "DSH_EXPORTER_LOG_LEVEL",
+        value_name = "LEVEL",
+        default_value = "info",
+        global = true
+    )]
+    log_level: LevelFilter,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Follow the stores and serve metrics (the default)
+    Serve(serve::Arguments),
+    /// Fold the stores once and print a table or JSON. Touches no state
+    Scan(scan::Arguments),
+    /// Print the metric reference
+    Metrics,
+}
+
+/// Runs the command that the process was started with.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    tracing_subscriber::fmt().with_max_level(cli.log_level).with_target(false).with_writer(io::stderr).init();
+    let outcome = match cli.command.unwrap_or(Command::Serve(cli.serve)) {
+        Command::Serve(arguments) => serve::run(arguments),
+        Command::Scan(arguments) => scan::run(arguments),
+        Command::Metrics => print(&crate::metrics::reference()),
+    };
+    outcome.unwrap_or_else(|error| {
+        // Whoever closed the pipe, as `head` does, has all that they want.
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        complain(error);
+        ExitCode::FAILURE
+    })
+}
+
+fn print(text: &str) -> anyhow::Result<ExitCode> {
+    io::stdout().write_all(text.as_bytes())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn complain(error: impl std::fmt::Display) {
+    let style = anstyle::AnsiColor::Red.on_default().bold();
+    let _ = writeln!(anstream::stderr(), "{style}error:{style:#} {error:#}");
+}
+
+/// A bar on a terminal's standard error. It stays hidden while the work may yet prove short.
+fn progress_bar(bytes: u64) -> impl Fn(u64) + Sync {
+    let style = indicatif::ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}, {eta} left");
+    let bar = indicatif::ProgressBar::hidden().with_finish(indicatif::ProgressFinish::AndClear);
+    bar.set_style(style.expect("the template is valid"));
+    bar.set_length(bytes);
+    let (is_terminal, reveal) = (io::stderr().is_terminal(), std::sync::Once::new());
+    move |done| {
+        if is_terminal {
+            if bar.elapsed().as_millis() > 500 {
+                reveal.call_once(|| bar.set_draw_target(indicatif::ProgressDrawTarget::stderr()));
+            }
+            bar.inc(done);
+        }
+    }
+}

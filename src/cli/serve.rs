@@ -1,0 +1,149 @@
+//! `serve`: follow the stores and serve their metrics.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::anyhow;
+use jiff::Timestamp;
+
+use super::options::{Input, StateFolder};
+use super::{demo, time};
+use crate::event::Millis;
+use crate::export::routes;
+use crate::follow::{Books, Follower};
+use crate::metrics::Health;
+use crate::report::format::plural;
+use crate::source::Store;
+use crate::web::Server;
+use crate::{lock, now, state};
+
+#[derive(clap::Args)]
+#[group(id = "serve-options")]
+pub struct Arguments {
+    #[command(flatten)]
+    input: Input,
+
+    #[command(flatten)]
+    state: StateFolder,
+
+    /// Where a new state starts counting: now, all, a date or time (in UTC unless it has an offset), or an age such
+    /// as 7d. The state keeps it
+    ///
+    /// [default: now; all for the demo]
+    #[arg(long, env = "DSH_EXPORTER_COUNT_FROM", value_name = "TIME", value_parser = count_from)]
+    count_from: Option<CountFrom>,
+
+    /// Where to listen. Can be repeated; `:9465` listens on all interfaces
+    #[arg(long = "web.listen-address", env = "DSH_EXPORTER_WEB_LISTEN_ADDRESS", value_name = "ADDR")]
+    #[arg(default_value = "127.0.0.1:9465", value_delimiter = ',')]
+    listen: Vec<String>,
+
+    /// A file that turns on TLS or basic authentication, in the format of the Prometheus exporters
+    #[arg(long = "web.config.file", env = "DSH_EXPORTER_WEB_CONFIG_FILE", value_name = "FILE")]
+    web_config: Option<PathBuf>,
+
+    /// Use no file notifications, and find changes by polling alone
+    #[arg(long, env = "DSH_EXPORTER_NO_WATCH", value_parser = clap::builder::BoolishValueParser::new())]
+    no_watch: bool,
+
+    #[command(flatten)]
+    demo: demo::Arguments,
+}
+
+/// `None` is the moment at which the state is made.
+#[derive(Clone, Copy)]
+struct CountFrom(Option<Millis>);
+
+fn count_from(text: &str) -> Result<CountFrom, String> {
+    (!text.trim().eq_ignore_ascii_case("now")).then(|| time::parse(text)).transpose().map(CountFrom)
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let config = Arc::new(arguments.input.config()?);
+    let server =
+        Server::bind(&arguments.listen, arguments.web_config.as_deref()).map_err(|error| anyhow!("{error}"))?;
+    let terminated = runtime.block_on(async { termination() })?;
+    let demo = arguments.demo.play()?;
+    let (stores, folder, default_start) = match &demo {
+        Some(demo) => (vec![Store::new(&demo.store())?], demo.state(), Some(0)),
+        None => (arguments.input.stores(&config)?, arguments.state.path()?, None),
+    };
+    let count_from = arguments.count_from.map_or(default_start, |CountFrom(time)| time);
+    let in_state = |problem| state::Error { folder: folder.clone(), problem };
+
+    let books = Books::open(&folder, count_from, config.clone()).map_err(in_state)?;
+    let (board, urls) = (books.board().clone(), server.urls());
+    announce_start(&urls, &stores, count_from, books.meta().count_from);
+    let (follower, stopper) = Follower::new(stores, !arguments.no_watch, books, config).map_err(in_state)?;
+    let router = routes::router(board.clone()).merge(routes::landing_page());
+
+    let (ended, has_ended) = tokio::sync::oneshot::channel::<()>();
+    let following = std::thread::Builder::new().name("follower".into()).spawn(move || {
+        // However this thread ends, the server must not go on showing figures that stand still.
+        let _ended = ended;
+        follower.run(|health| announce_ready(health, lock(&board).sessions(now()).len(), &urls[0]))
+    })?;
+    runtime.block_on(server.run(router, async {
+        tokio::select! {
+            () = terminated => {}
+            _ = has_ended => {}
+        }
+    }));
+    stopper.stop();
+    following.join().map_err(|_| anyhow!("following the stores failed"))?.map_err(in_state)?;
+    tracing::info!("stopped");
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Catches the signals to stop from now on, and ends when one comes.
+#[cfg(unix)]
+fn termination() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+fn termination() -> std::io::Result<impl Future<Output = ()>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { interrupt.recv().await.unwrap_or_default() })
+}
+
+fn announce_start(urls: &[String], stores: &[Store], asked_start: Option<Millis>, count_from: Millis) {
+    let version = env!("CARGO_PKG_VERSION");
+    tracing::info!(
+        "dsh-exporter {version} follows {} and listens on {}",
+        plural(stores.len(), "store"),
+        urls.join(", ")
+    );
+    let start = match Timestamp::from_millisecond(count_from) {
+        Ok(time) if count_from > 0 => format!("since {time:.0}"),
+        _ => "of all time".into(),
+    };
+    let overruled = asked_start.is_some_and(|asked| asked != count_from);
+    tracing::info!(
+        "counting events {start}{}",
+        if overruled { "; --count-from applies only to a new state" } else { "" }
+    );
+}
+
+fn announce_ready(health: &Health, active: usize, url: &str) {
+    tracing::info!("ready: found {}, {active} of them active", plural(health.logs, "session log"));
+    let unreadable: usize = health.unreadable.iter().sum();
+    if unreadable > 0 {
+        tracing::warn!("{unreadable} logs or folders cannot be read; the errors above name them");
+    } else if health.missing_stores > 0 {
+        tracing::warn!(
+            "waiting for {} to appear; --store names another, --demo plays a made-up one",
+            plural(health.missing_stores, "store")
+        );
+    }
+    tracing::info!("next: point Prometheus at {url}/metrics, or run `dsh-exporter scan` for a table of the sessions");
+}

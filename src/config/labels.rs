@@ -1,0 +1,117 @@
+//! Labels that the configuration decides: the project, and those of a store.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer};
+
+use super::pattern::Pattern;
+use crate::event::Name;
+
+/// Label values from logs are cut to this many characters.
+pub const MAX_LABEL_CHARS: usize = 128;
+
+/// Folders whose children are named after users.
+const HOME_PARENTS: [&str; 3] = ["home", "users", "documents and settings"];
+
+/// A `[[project]]` table.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ProjectRule {
+    pattern: Pattern,
+    name: LabelValue,
+}
+
+/// The first rule that matches the working directory or a folder above it, or else the directory's own name.
+pub fn project(cwd: Option<&str>, rules: &[ProjectRule], homes: [Option<&Path>; 2]) -> Name {
+    let Some(cwd) = cwd else { return "none".into() };
+    // The log may come from another system than this one.
+    let cwd = cwd.replace('\\', "/");
+    let path = Path::new(cwd.trim_end_matches('/'));
+    let applies = |rule: &&ProjectRule| path.ancestors().any(|folder| rule.pattern.matches(&folder.to_string_lossy()));
+    if let Some(rule) = rules.iter().find(applies) {
+        return rule.name.0.clone();
+    }
+    let parts: Vec<_> = cwd.split('/').filter(|part| !part.is_empty()).collect();
+    let is_home = match parts[..] {
+        ["root"] | ["var", "root"] => true,
+        // As in /home/ann, /var/home/ann, C:/Users/ann and /mnt/c/Users/ann.
+        [.., parent, _] if parts.len() <= 4 && HOME_PARENTS.iter().any(|home| parent.eq_ignore_ascii_case(home)) => {
+            true
+        }
+        _ => homes.contains(&Some(path)),
+    };
+    if is_home { "~".into() } else { parts.last().unwrap_or(&"/").chars().take(MAX_LABEL_CHARS).collect() }
+}
+
+/// A `[[store]]` table.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StoreRule {
+    pub path: PathBuf,
+    #[serde(default)]
+    pub labels: StoreLabels,
+}
+
+/// The labels that every session of a store carries.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct StoreLabels(pub Arc<[(Name, Name)]>);
+
+impl<'de> Deserialize<'de> for StoreLabels {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let labels = BTreeMap::<LabelName, LabelValue>::deserialize(deserializer)?;
+        Ok(Self(labels.into_iter().map(|(name, value)| (name.0, value.0)).collect()))
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "Name")]
+struct LabelName(Name);
+
+impl TryFrom<Name> for LabelName {
+    type Error = String;
+
+    fn try_from(name: Name) -> Result<Self, String> {
+        let is_valid = name.starts_with(|first: char| first.is_ascii_alphabetic())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !is_valid {
+            return Err("a label name starts with a letter and has only letters, digits and `_`".into());
+        }
+        if crate::metrics::is_own_label(&name) {
+            return Err(format!("the label `{name}` is taken; choose another name"));
+        }
+        Ok(Self(name))
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "Name")]
+struct LabelValue(Name);
+
+impl TryFrom<Name> for LabelValue {
+    type Error = String;
+
+    fn try_from(value: Name) -> Result<Self, String> {
+        let fits = (1..=MAX_LABEL_CHARS).contains(&value.chars().count());
+        if fits { Ok(Self(value)) } else { Err(format!("a label value has 1 to {MAX_LABEL_CHARS} characters")) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_home_never_gives_away_its_users_name() {
+        let of = |cwd| project(Some(cwd), &[], [Some(Path::new("/data/staff/ann")), None]);
+        for home in
+            ["/home/ann", "/home/ann/", "/Users/ann", r"C:\Users\ann", "/mnt/c/Users/ann", "/root", "/data/staff/ann"]
+        {
+            assert_eq!(of(home), "~", "{home}");
+        }
+        assert_eq!(of("/home/ann/shop"), "shop");
+        assert_eq!(of(r"D:\work\shop\"), "shop");
+        assert_eq!(of("/"), "/");
+    }
+}

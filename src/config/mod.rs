@@ -1,0 +1,102 @@
+//! The configuration file.
+
+mod labels;
+mod limits;
+mod pattern;
+mod threshold;
+
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+pub use labels::{MAX_LABEL_CHARS, StoreLabels};
+pub use limits::Limits;
+pub use threshold::{Threshold, ThresholdSource};
+
+use crate::event::{Header, Name};
+use crate::fold::Session;
+use crate::price::{DaysOff, Price, Prices};
+use crate::source::Store;
+use labels::{ProjectRule, StoreRule};
+use threshold::ThresholdRule;
+
+/// Everything that a user can set in the file.
+#[derive(Debug)]
+pub struct Config {
+    pub prices: Prices,
+    pub limits: Limits,
+    thresholds: Vec<ThresholdRule>,
+    projects: Vec<ProjectRule>,
+    stores: Vec<(Store, StoreLabels)>,
+    home: Option<PathBuf>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    limits: Limits,
+    threshold: Vec<ThresholdRule>,
+    project: Vec<ProjectRule>,
+    store: Vec<StoreRule>,
+    price: Vec<Price>,
+    days_off: DaysOff,
+}
+
+/// A configuration that cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use the config file {}: {cause}", .path.display())]
+pub struct Error {
+    path: PathBuf,
+    cause: Box<dyn std::error::Error + Send + Sync>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::parse("", Path::new("")).expect("an empty config is valid")
+    }
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        let load = || Self::parse(&std::fs::read_to_string(path)?, path.parent().unwrap_or(path));
+        load().map_err(|cause| Error { path: path.to_owned(), cause })
+    }
+
+    /// Relative paths in `text` start from `folder`.
+    pub fn parse(text: &str, folder: &Path) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
+        let file: File = toml::from_str(text)?;
+        let locate = |StoreRule { path, labels }| {
+            Store::new(&if path.starts_with("~") { path } else { folder.join(path) }).map(|store| (store, labels))
+        };
+        Ok(Self {
+            prices: Prices::new(file.price, file.days_off)?,
+            limits: file.limits,
+            thresholds: file.threshold,
+            projects: file.project,
+            stores: file.store.into_iter().map(locate).collect::<Result<_, _>>()?,
+            home: std::env::home_dir(),
+        })
+    }
+
+    /// The stores that the file names.
+    pub fn stores(&self) -> Vec<Store> {
+        self.stores.iter().map(|(store, _)| store.clone()).collect()
+    }
+
+    /// The labels of the first store that holds this log.
+    pub fn labels_of(&self, log: &Path) -> StoreLabels {
+        self.stores.iter().find(|(store, _)| store.contains(log)).map(|(_, labels)| labels.clone()).unwrap_or_default()
+    }
+
+    /// The `project` label of a session, whose log lies at `log` if it has one.
+    pub fn project_of(&self, header: &Header, log: Option<&Path>) -> Name {
+        // Whoever keeps a `.dsh` is at home there, wherever the host puts its homes.
+        let owner = log.and_then(|log| log.ancestors().find(|folder| folder.file_name() == Some(".dsh".as_ref()))?.parent());
+        labels::project(header.cwd.as_deref(), &self.projects, [self.home.as_deref(), owner])
+    }
+
+    /// Where the harness will compact this session, if it will.
+    pub fn threshold_of(&self, session: &Session) -> Option<Threshold> {
+        threshold::of(session, &self.thresholds)
+    }
+}

@@ -1,0 +1,277 @@
+//! The harness's token estimator, applied to content blocks and tool schemas as they are read.
+
+use std::fmt;
+
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use super::ToolSchema;
+use super::scalar::{Text, name_or_unknown, utf16_len};
+
+/// How deep tool results may nest. The harness writes one level.
+pub const MAX_NESTING: usize = 16;
+pub const TOO_DEEP: &str = "content nested too deeply";
+
+/// What the harness adds for each block and each message.
+pub const OVERHEAD: u64 = 4;
+
+/// The harness counts four UTF-16 units as a token.
+pub fn tokens(units: u64) -> u64 {
+    units.div_ceil(4)
+}
+
+/// A message's blocks, priced.
+#[derive(Default)]
+pub struct Content {
+    blocks: usize,
+    block_tokens: u64,
+    units: u64,
+    /// Whether a tool result's wrapper block says that it failed.
+    pub failed: bool,
+    pub fingerprint: u64,
+}
+
+impl Content {
+    pub fn as_message(&self) -> u64 {
+        self.block_tokens + OVERHEAD
+    }
+
+    /// Assistant and developer messages without blocks are never sent.
+    pub fn as_optional_message(&self) -> u64 {
+        if self.blocks == 0 { 0 } else { self.as_message() }
+    }
+
+    /// A system prompt is priced as one text.
+    pub fn as_system_prompt(&self) -> u64 {
+        if self.blocks == 0 { 0 } else { tokens(self.units) + OVERHEAD }
+    }
+}
+
+/// [`Content`] that is also hashed, to tell when it changes.
+pub struct FingerprintedContent(pub Content);
+
+impl<'de> Deserialize<'de> for Content {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Blocks { depth: 0, fingerprint: false }.deserialize(deserializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for FingerprintedContent {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Blocks { depth: 0, fingerprint: true }.deserialize(deserializer).map(Self)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Blocks {
+    depth: usize,
+    fingerprint: bool,
+}
+
+impl<'de> DeserializeSeed<'de> for Blocks {
+    type Value = Content;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Content, D::Error> {
+        if self.depth > MAX_NESTING {
+            return Err(de::Error::custom(TOO_DEEP));
+        }
+        deserializer.deserialize_seq(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Blocks {
+    type Value = Content;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("content blocks")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut blocks: A) -> Result<Content, A::Error> {
+        let mut content = Content::default();
+        while blocks.next_element_seed(Block { of: &mut content, within: self })?.is_some() {
+            content.blocks += 1;
+        }
+        Ok(content)
+    }
+}
+
+/// Adds one block to its message.
+struct Block<'c> {
+    of: &'c mut Content,
+    within: Blocks,
+}
+
+impl<'de> DeserializeSeed<'de> for Block<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Block<'_> {
+    type Value = ();
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a content block")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
+        let inner_blocks = Blocks { depth: self.within.depth + 1, ..self.within };
+        let [mut kind, mut text, mut name, mut arguments] = [Text::default(); 4];
+        let (mut inner, mut early_inner, mut failed) = (Content::default(), None, false);
+        let (mut json, mut offloaded) = (ObjectLength::default(), 0);
+        while let Some(key) = fields.next_key::<Text>()? {
+            if key.escaped() == "content" && kind.escaped() == "tool-result" {
+                inner = fields.next_value_seed(inner_blocks)?;
+                continue;
+            }
+            let value: &RawValue = fields.next_value()?;
+            let string = Text::from_raw(value).unwrap_or_default();
+            // Once the type is known to be priced by its text, measuring the JSON too would read it twice.
+            let added =
+                if matches!(kind.escaped(), "text" | "reasoning" | "tool-call") { 0 } else { json.add(key, value) };
+            match key.escaped() {
+                "type" => kind = string,
+                "text" => text = string,
+                "name" => name = string,
+                "arguments" => arguments = string,
+                "content" => early_inner = Some(value),
+                "isError" => failed = value.get() == "true",
+                "offloaded" => offloaded = added,
+                _ => {}
+            }
+        }
+
+        let units = match kind.escaped() {
+            "text" | "reasoning" => text.len(),
+            "tool-call" => tokens(name.len()) * 4 + arguments.len(),
+            "tool-result" => {
+                if let Some(raw) = early_inner {
+                    inner = inner_blocks.deserialize(raw).map_err(de::Error::custom)?;
+                }
+                self.of.failed |= failed;
+                inner.block_tokens * 4
+            }
+            "image" => json.units() - offloaded,
+            _ => json.units(),
+        };
+        self.of.units += units;
+        self.of.block_tokens += tokens(units) + OVERHEAD;
+        if self.within.fingerprint {
+            self.of.fingerprint = xxh3_64_with_seed(text.escaped().as_bytes(), self.of.fingerprint);
+        }
+        Ok(())
+    }
+}
+
+/// The length of an object as `JSON.stringify` writes it, summed from its raw fields.
+#[derive(Default)]
+struct ObjectLength(u64);
+
+impl ObjectLength {
+    /// Returns the field's share: its key in quotes, a colon, its value, and a comma or the closing brace.
+    fn add(&mut self, key: Text, value: &RawValue) -> u64 {
+        let share = utf16_len(key.escaped()) + utf16_len(value.get()) + 4;
+        self.0 += share;
+        share
+    }
+
+    fn units(&self) -> u64 {
+        self.0.max(1) + 1
+    }
+}
+
+/// A header's tool schemas, priced.
+#[derive(Default)]
+pub struct Tools {
+    pub schemas: Vec<ToolSchema>,
+    pub tokens: u64,
+    pub fingerprint: u64,
+}
+
+impl<'de> Deserialize<'de> for Tools {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let measured = Vec::<MeasuredTool>::deserialize(deserializer)?;
+        // Each tool is followed by a comma or the closing bracket.
+        let units = 1 + measured.iter().map(|tool| tool.units + 1).sum::<u64>();
+        Ok(Self {
+            tokens: if measured.is_empty() { 0 } else { tokens(units) + OVERHEAD },
+            fingerprint: measured.iter().fold(0, |all, tool| xxh3_64_with_seed(&tool.fingerprint.to_le_bytes(), all)),
+            schemas: measured.into_iter().map(|tool| tool.schema).collect(),
+        })
+    }
+}
+
+struct MeasuredTool {
+    schema: ToolSchema,
+    units: u64,
+    fingerprint: u64,
+}
+
+impl<'de> Deserialize<'de> for MeasuredTool {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Fields;
+        impl<'de> Visitor<'de> for Fields {
+            type Value = MeasuredTool;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                formatter.write_str("a tool schema")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<MeasuredTool, A::Error> {
+                let (mut json, mut name, mut fingerprint) = (ObjectLength::default(), None, 0);
+                while let Some((key, value)) = fields.next_entry::<Text, &RawValue>()? {
+                    json.add(key, value);
+                    fingerprint = xxh3_64_with_seed(value.get().as_bytes(), fingerprint);
+                    if key.escaped() == "name" {
+                        name = serde_json::from_str(value.get()).ok();
+                    }
+                }
+                let schema = ToolSchema { name: name_or_unknown(name), tokens: tokens(json.units()) };
+                Ok(MeasuredTool { schema, units: json.units(), fingerprint })
+            }
+        }
+        deserializer.deserialize_map(Fields)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn price(blocks: &str) -> u64 {
+        serde_json::from_str::<Content>(blocks).unwrap().as_message()
+    }
+
+    #[test]
+    fn prices_do_not_depend_on_key_order() {
+        assert_eq!(price(r#"[{"type":"text","text":"hello"}]"#), 10);
+        assert_eq!(price(r#"[{"text":"hello","type":"text"}]"#), 10);
+        assert_eq!(price(r#"[{"type":"tool-result","content":[{"type":"text","text":"hello"}]}]"#), 14);
+        assert_eq!(price(r#"[{"content":[{"type":"text","text":"hello"}],"type":"tool-result"}]"#), 14);
+    }
+
+    #[test]
+    fn a_tool_call_rounds_its_name_and_arguments_apart() {
+        assert_eq!(price(r#"[{"type":"tool-call","id":"c","name":"a","arguments":"b"}]"#), 1 + 1 + 4 + 4);
+    }
+
+    #[test]
+    fn other_blocks_cost_their_json_and_offloading_an_image_is_free() {
+        let image = r#"{"type":"image","attachment":{"id":"é😀","w":1e21}}"#;
+        let expected = (image.encode_utf16().count() as u64).div_ceil(4) + 8;
+        assert_eq!(price(&format!("[{image}]")), expected);
+        assert_eq!(price(&format!(r#"[{{"offloaded":true,{}]"#, &image[1..])), expected);
+    }
+
+    #[test]
+    fn tool_schemas_cost_the_json_of_the_whole_array() {
+        for tools in [r#"[{}]"#, r#"[{"name":"a","parameters":{"x":[1,2]}},{"name":"b\n中"}]"#] {
+            let expected = (tools.encode_utf16().count() as u64).div_ceil(4) + 4;
+            assert_eq!(serde_json::from_str::<Tools>(tools).unwrap().tokens, expected);
+        }
+        assert_eq!(serde_json::from_str::<Tools>("[]").unwrap().tokens, 0);
+    }
+}

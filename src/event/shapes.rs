@@ -1,0 +1,340 @@
+//! The `data` of each built-in event type: the fields that matter, and what they mean.
+
+use std::sync::Arc;
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::content::{Content, FingerprintedContent, OVERHEAD, Tools, tokens};
+use super::scalar::{Lossy, Text, name, name_or_unknown};
+use super::stream::{Chunk, Failure, LoggedUsage, Members, Stream};
+use super::{
+    Body, Call, Fingerprints, Message, Name, Provenance, Reply, RequestHeader, Role, Route, StepId, extension,
+};
+
+/// The `data` of a line. Some of it means something only with the envelope or with earlier lines.
+pub enum Data<'a> {
+    Event(Body),
+    Message(Message),
+    Chunk(StepId, Chunk<'a>),
+    Packed(Packed<'a>),
+}
+
+/// Reads the `data` of an event of this type.
+pub fn read<'de, D: Deserializer<'de>>(kind: &str, data: D) -> Result<Data<'de>, D::Error> {
+    let message = |tokens, role| Ok(Data::Message(Message { tokens, role }));
+    let body = match kind {
+        "user/message" => {
+            let LoggedMessage { content, source, .. } = Deserialize::deserialize(data)?;
+            let role = if source.kind.0 == "user" { Role::User } else { Role::Injected(source.provenance()) };
+            return message(content.as_message(), role);
+        }
+        "developer/message" => {
+            let LoggedMessage { content, source, .. } = Wrapped::deserialize(data)?.message;
+            return message(content.as_optional_message(), Role::Injected(source.provenance()));
+        }
+        "system/message" => {
+            let SystemMessage { content: FingerprintedContent(content) } = Wrapped::deserialize(data)?.message;
+            return message(content.as_system_prompt(), Role::System { fingerprint: content.fingerprint });
+        }
+        "assistant/message" => return Ok(Data::Message(AssistantMessage::deserialize(data)?.into())),
+        "tool/result" => return Ok(Data::Message(ToolResult::deserialize(data)?.into())),
+        "assistant/chunk" => {
+            let ChunkEvent { turn, step, chunk } = Deserialize::deserialize(data)?;
+            return Ok(Data::Chunk(StepId { turn, step }, chunk));
+        }
+        "text-chunks" | "reasoning-chunks" | "tool-call-chunks" => return Packed::deserialize(data).map(Data::Packed),
+        "assistant/attempt" => {
+            let Attempt { turn, step, stream } = Deserialize::deserialize(data)?;
+            Body::Attempt(StepId { turn, step }, stream.0)
+        }
+        "turn/start" => Body::TurnStart { turn: Position::deserialize(data)?.turn },
+        "turn/end" => {
+            let TurnEndReason { kind, error } = TurnEnd::deserialize(data)?.reason;
+            Body::TurnEnd { reason: name_or_unknown(kind), code: error.and_then(|error| name(error.code)) }
+        }
+        "step/start" => {
+            Position::deserialize(data).map(|Position { turn, step }| Body::StepStart(StepId { turn, step }))?
+        }
+        "step/end" => IgnoredAny::deserialize(data).map(|_| Body::StepEnd)?,
+        "request/header" => Body::RequestHeader(HeaderEvent::deserialize(data)?.header.priced()?),
+        "request/context" => {
+            Body::Window(RequestContext::deserialize(data)?.context_window.filter(|&size| size > 0).map(u64::from))
+        }
+        "llm/retry" => {
+            Body::Retry { code: name_or_unknown(Retry::deserialize(data)?.failure.and_then(|why| why.code)) }
+        }
+        "tool/call" => {
+            let call = ToolCall::deserialize(data)?;
+            Body::ToolCall { call_id: call.call_id.0, tool: name_or_unknown(call.name) }
+        }
+        "tool/code-dispatch" | "tool/ptc-dispatch" => {
+            let call = ToolCall::deserialize(data)?;
+            let failed = call.is_error == Some(true);
+            Body::NestedToolCall { call_id: call.sub_call_id.0, tool: name_or_unknown(call.name), failed }
+        }
+        "compaction/start" => Body::CompactionStart { manual: Bracket::deserialize(data)?.turn.is_none() },
+        "compaction/end" => Body::CompactionEnd { failed: Bracket::deserialize(data)?.error.is_some() },
+        "compaction/summary" => {
+            let mut call = SummaryCall::deserialize(data)?;
+            let preparation = name(call.preparation_id.take());
+            let (route, usage) = call.spent();
+            Body::Summary { route, usage, preparation }
+        }
+        "compaction/prune" => IgnoredAny::deserialize(data).map(|_| Body::Prune)?,
+        "image/offload" => IgnoredAny::deserialize(data).map(|_| Body::ImageOffload)?,
+        "session/end-seed" => match EndSeed::deserialize(data)?.inherited {
+            Some(true) => Body::ForkCut,
+            _ => Body::Other,
+        },
+        _ => extension::read(kind, <&RawValue>::deserialize(data)?.get()).unwrap_or(Body::Other),
+    };
+    Ok(Data::Event(body))
+}
+
+#[derive(Deserialize)]
+struct Position {
+    turn: u32,
+    #[serde(default)]
+    step: u32,
+}
+
+#[derive(Deserialize)]
+struct TurnEnd {
+    #[serde(default)]
+    reason: TurnEndReason,
+}
+
+#[derive(Deserialize, Default)]
+struct TurnEndReason {
+    kind: Option<Lossy>,
+    error: Option<Failure>,
+}
+
+#[derive(Deserialize)]
+struct EndSeed {
+    inherited: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct Wrapped<M> {
+    message: M,
+}
+
+#[derive(Deserialize)]
+struct SystemMessage {
+    content: FingerprintedContent,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct LoggedMessage<'a> {
+    content: Content,
+    #[serde(default, borrow)]
+    source: Source<'a>,
+    is_error: Option<bool>,
+}
+
+/// Plugins put what they like in a source, so the fields that only some of them write may have any type.
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+struct Source<'a> {
+    kind: Lossy,
+    #[serde(borrow)]
+    plugin: Option<&'a RawValue>,
+    form: Option<&'a RawValue>,
+    name: Option<&'a RawValue>,
+    call_id: Option<&'a RawValue>,
+    replay_state: Option<&'a RawValue>,
+}
+
+fn string(raw: Option<&RawValue>) -> Option<Name> {
+    name(serde_json::from_str(raw?.get()).ok())
+}
+
+impl Source<'_> {
+    fn provenance(self) -> Provenance {
+        let plugin = string(self.plugin).filter(|_| self.kind.0 == "plugin");
+        let logged = plugin.as_deref().unwrap_or(&self.kind.0);
+        let producer = match logged.strip_prefix("plugin:").unwrap_or(logged) {
+            "compact" => "compact-checkpoint",
+            "@deepseek-ai/dsh-system-prompt" => "runtime-context",
+            "tools-code-mode" | "tools-ptc" => "ptc-mode",
+            "dsh-compaction-basic" => "compact-basic",
+            "" => "unknown",
+            producer => producer,
+        };
+        let skill = string(self.name).filter(|_| producer == "skill-invocation");
+        Provenance { producer: producer.into(), form: string(self.form), skill }
+    }
+
+    fn served_by(&self) -> Option<Name> {
+        #[derive(Deserialize)]
+        struct ReplayState {
+            response: Response,
+        }
+        #[derive(Deserialize)]
+        struct Response {
+            #[serde(rename = "responseModel")]
+            model: Option<Lossy>,
+        }
+        name(serde_json::from_str::<ReplayState>(self.replay_state?.get()).ok()?.response.model)
+    }
+}
+
+#[derive(Deserialize)]
+struct AssistantMessage<'a> {
+    turn: u32,
+    step: u32,
+    #[serde(borrow)]
+    message: LoggedMessage<'a>,
+    usage: Option<LoggedUsage>,
+    interrupted: Option<bool>,
+    #[serde(default)]
+    stream: Stream,
+}
+
+impl From<AssistantMessage<'_>> for Message {
+    fn from(logged: AssistantMessage) -> Self {
+        let Stream(streamed) = logged.stream;
+        let reply = Reply {
+            step: StepId { turn: logged.turn, step: logged.step },
+            call: Call { usage: logged.usage.map_or(streamed.usage, LoggedUsage::measured), ..streamed },
+            interrupted: logged.interrupted == Some(true),
+            served_by: logged.message.source.served_by(),
+        };
+        Self { tokens: logged.message.content.as_optional_message(), role: Role::Assistant(reply) }
+    }
+}
+
+#[derive(Deserialize)]
+struct Attempt {
+    turn: u32,
+    step: u32,
+    #[serde(default)]
+    stream: Stream,
+}
+
+#[derive(Deserialize)]
+struct ChunkEvent<'a> {
+    turn: u32,
+    step: u32,
+    #[serde(borrow)]
+    chunk: Chunk<'a>,
+}
+
+/// A row that stands for several chunk events.
+#[derive(Deserialize)]
+pub struct Packed<'a> {
+    pub turn: u32,
+    pub step: u32,
+    #[serde(borrow)]
+    pub dt: Option<&'a RawValue>,
+    #[serde(alias = "args")]
+    pub texts: Members,
+    pub name: Option<Text<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Retry {
+    failure: Option<Failure>,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default, rename_all = "camelCase")]
+struct ToolCall {
+    call_id: Lossy,
+    sub_call_id: Lossy,
+    name: Option<Lossy>,
+    is_error: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct ToolResult<'a> {
+    #[serde(borrow)]
+    message: LoggedMessage<'a>,
+    error: Option<Failure>,
+}
+
+impl From<ToolResult<'_>> for Message {
+    fn from(ToolResult { message, error }: ToolResult) -> Self {
+        let role = Role::Tool {
+            call_id: string(message.source.call_id).unwrap_or_default(),
+            failed: message.content.failed || message.is_error == Some(true),
+            code: error.and_then(|error| name(error.code)),
+        };
+        Self { tokens: message.content.as_message(), role }
+    }
+}
+
+#[derive(Deserialize)]
+struct Bracket {
+    turn: Option<IgnoredAny>,
+    error: Option<IgnoredAny>,
+}
+
+/// A model call that wrote a summary.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SummaryCall {
+    provider: Option<Lossy>,
+    model: Option<Lossy>,
+    usage: Option<LoggedUsage>,
+    preparation_id: Option<Lossy>,
+}
+
+impl SummaryCall {
+    pub fn spent(self) -> (Option<Route>, Option<super::Usage>) {
+        let route = name(self.provider).zip(name(self.model)).map(|(provider, model)| Route { provider, model });
+        (route, self.usage.and_then(LoggedUsage::measured))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct RequestContext {
+    context_window: Option<u32>,
+}
+
+#[derive(Deserialize)]
+struct HeaderEvent<'a> {
+    #[serde(borrow)]
+    header: LoggedHeader<'a>,
+}
+
+#[derive(Deserialize)]
+struct LoggedHeader<'a> {
+    #[serde(borrow)]
+    config: &'a RawValue,
+    system: Option<Text<'a>>,
+    tools: Option<Tools>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Config {
+    provider: Option<Lossy>,
+    model: Option<Lossy>,
+    max_tokens: Option<u32>,
+}
+
+impl LoggedHeader<'_> {
+    fn priced<E: serde::de::Error>(self) -> Result<RequestHeader, E> {
+        let config: Config = serde_json::from_str(self.config.get()).map_err(E::custom)?;
+        let (system, tools) = (self.system.unwrap_or_default(), self.tools.unwrap_or_default());
+        Ok(RequestHeader {
+            route: Arc::new(Route { provider: name_or_unknown(config.provider), model: name_or_unknown(config.model) }),
+            max_tokens: config.max_tokens.map(u64::from),
+            system_tokens: if system.is_empty() { 0 } else { tokens(system.len()) + OVERHEAD },
+            tools_tokens: tools.tokens,
+            tools: tools.schemas.into(),
+            fingerprints: Fingerprints {
+                config: xxh3_64(self.config.get().as_bytes()),
+                system: xxh3_64(system.escaped().as_bytes()),
+                tools: tools.fingerprint,
+            },
+        })
+    }
+}

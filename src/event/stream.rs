@@ -1,0 +1,177 @@
+//! The chunks of a model's streamed response, reduced to a [`Call`].
+
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{Deserializer, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use super::scalar::{Lossy, Text, Time, name, name_or_unknown};
+use super::{Call, Millis, Usage};
+
+/// Usage as it is logged. Counts are 32 bits wide so that no sum of them overflows.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LoggedUsage {
+    input_tokens: Option<u32>,
+    output_tokens: Option<u32>,
+    cache_read_tokens: Option<u32>,
+    cache_write_tokens: Option<u32>,
+    reasoning_tokens: Option<u32>,
+}
+
+impl LoggedUsage {
+    /// Adapters log zeros when the provider gave no usage, which is no measurement.
+    pub fn measured(self) -> Option<Usage> {
+        let count = |tokens: Option<u32>| u64::from(tokens.unwrap_or(0));
+        let usage = Usage {
+            input: count(self.input_tokens),
+            cache_read: count(self.cache_read_tokens),
+            cache_write: count(self.cache_write_tokens),
+            output: count(self.output_tokens),
+            reasoning: count(self.reasoning_tokens),
+        };
+        (usage.total() > 0).then_some(usage)
+    }
+}
+
+/// A failure, without its message: that may quote the conversation.
+#[derive(Deserialize)]
+pub struct Failure {
+    pub code: Option<Lossy>,
+}
+
+#[derive(Deserialize)]
+struct FinishReason {
+    kind: Option<Lossy>,
+    failure: Option<Failure>,
+}
+
+/// One chunk.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Chunk<'a> {
+    #[serde(rename = "type", borrow)]
+    kind: Text<'a>,
+    text: Option<Text<'a>>,
+    arguments_delta: Option<Text<'a>>,
+    name: Option<Text<'a>>,
+    usage: Option<LoggedUsage>,
+    reason: Option<FinishReason>,
+}
+
+/// Consecutive deltas of one block, packed together.
+pub struct Run<'a> {
+    pub start: Millis,
+    pub gaps: Option<&'a RawValue>,
+    pub members: Members,
+    pub names_a_tool: bool,
+}
+
+impl Call {
+    pub(super) fn add_chunk(&mut self, time: Millis, chunk: Chunk) {
+        match chunk.kind.escaped() {
+            "text-delta" | "reasoning-delta" | "tool-call-delta" => {
+                let has_text = chunk.text.or(chunk.arguments_delta).is_some_and(|text| !text.is_empty());
+                if has_text || chunk.name.is_some() {
+                    self.first_token.get_or_insert(time);
+                }
+            }
+            "usage" => (self.usage, self.usage_reported) = (chunk.usage.and_then(LoggedUsage::measured), Some(time)),
+            "finish" => {
+                let (kind, failure) = chunk.reason.map_or((None, None), |reason| (name(reason.kind), reason.failure));
+                let failed = kind.as_deref() == Some("error");
+                self.failure = failed.then(|| name_or_unknown(failure.and_then(|failure| failure.code)));
+                self.finish = kind;
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn add_run(&mut self, run: &Run) {
+        if self.first_token.is_some() {
+            return;
+        }
+        self.first_token = match if run.names_a_tool { Some(0) } else { run.members.first_non_empty } {
+            None => None,
+            Some(0) => Some(run.start),
+            Some(member) => {
+                let gaps: Vec<i64> =
+                    run.gaps.and_then(|gaps| serde_json::from_str(gaps.get()).ok()).unwrap_or_default();
+                Some(gaps.into_iter().take(member).fold(run.start, i64::saturating_add).clamp(0, Time::MAX))
+            }
+        };
+    }
+}
+
+/// The texts of a [`Run`].
+#[derive(Default)]
+pub struct Members {
+    pub count: usize,
+    first_non_empty: Option<usize>,
+}
+
+impl<'de> Deserialize<'de> for Members {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Members {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an array of strings")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut texts: A) -> Result<Self, A::Error> {
+        while let Some(text) = texts.next_element::<Text>()? {
+            if !text.is_empty() {
+                self.first_non_empty.get_or_insert(self.count);
+            }
+            self.count += 1;
+        }
+        Ok(self)
+    }
+}
+
+/// The `stream` of a message or an attempt.
+#[derive(Default)]
+pub struct Stream(pub Call);
+
+#[derive(Deserialize)]
+struct StreamItem<'a> {
+    #[serde(alias = "time0")]
+    time: Option<Time>,
+    #[serde(borrow)]
+    chunk: Option<Chunk<'a>>,
+    dt: Option<&'a RawValue>,
+    #[serde(default, alias = "args")]
+    texts: Members,
+    name: Option<Text<'a>>,
+}
+
+impl<'de> Deserialize<'de> for Stream {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Stream {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an array of chunks")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
+        while let Some(StreamItem { time, chunk, dt, texts, name }) = items.next_element()? {
+            let Time(start) = time.ok_or_else(|| serde::de::Error::missing_field("time"))?;
+            match chunk {
+                Some(chunk) => self.0.add_chunk(start, chunk),
+                None => self.0.add_run(&Run { start, gaps: dt, members: texts, names_a_tool: name.is_some() }),
+            }
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,4 @@
+//! Ways of exporting. Each renders the catalog, and none computes.
+
+pub mod exposition;
+pub mod routes;

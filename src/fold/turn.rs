@@ -1,0 +1,108 @@
+//! The open turn: its step, the step's attempts, and the tool calls that await results.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+
+use super::journal::Journal;
+use super::{StepOutcome, What};
+use crate::event::{Call, Millis, Name, Reply, StepId};
+
+#[derive(Debug, Default)]
+pub struct Turn {
+    started: Option<Millis>,
+    step: Option<Step>,
+    /// A step ended without a reply, and only the turn's end will say why.
+    step_awaits_outcome: bool,
+    /// Providers reuse call ids, so one id may have several calls waiting.
+    calls: HashMap<Name, VecDeque<(Name, Millis)>>,
+}
+
+#[derive(Debug)]
+pub struct Step {
+    id: StepId,
+    pub started: Millis,
+    pub first_token: Option<Millis>,
+    /// The estimate of the surface when the step started.
+    pub surface_before: u64,
+    overflowed: bool,
+    outcome: Option<StepOutcome>,
+}
+
+impl Turn {
+    pub fn is_open(&self) -> bool {
+        self.started.is_some()
+    }
+
+    pub fn start(&mut self, turn: u32, journal: &mut Journal) {
+        self.settle_step(StepOutcome::Interrupted, journal);
+        *self = Self { started: Some(journal.at.time), ..Self::default() };
+        journal.at.step = StepId { turn, step: 0 };
+        journal.record(What::TurnStarted);
+    }
+
+    pub fn end(&mut self, reason: Name, code: Option<Name>, journal: &mut Journal) {
+        let outcome = match reason.as_str() {
+            "aborted" => StepOutcome::Cancelled,
+            "interrupted" | "forked" => StepOutcome::Interrupted,
+            _ => StepOutcome::Failed,
+        };
+        self.settle_step(outcome, journal);
+        journal.record(What::TurnEnded { reason, code, started: std::mem::take(self).started });
+    }
+
+    pub fn start_step(&mut self, id: StepId, surface_before: u64, journal: &mut Journal) {
+        self.settle_step(StepOutcome::Failed, journal);
+        let started = journal.at.time;
+        self.step = Some(Step { id, started, first_token: None, surface_before, overflowed: false, outcome: None });
+        journal.at.step = id;
+        journal.record(What::StepStarted);
+    }
+
+    pub fn end_step(&mut self, journal: &mut Journal) {
+        match self.step.take().map(|step| step.outcome) {
+            Some(Some(outcome)) => journal.record(What::StepEnded(outcome)),
+            Some(None) => self.step_awaits_outcome = true,
+            None => {}
+        }
+    }
+
+    fn settle_step(&mut self, outcome: StepOutcome, journal: &mut Journal) {
+        if std::mem::take(&mut self.step_awaits_outcome) {
+            journal.record(What::StepEnded(outcome));
+        }
+    }
+
+    /// Notes a model call, and returns its step if that is the open one.
+    pub fn attempt(&mut self, id: StepId, call: &Call) -> Option<&mut Step> {
+        let step = self.step.as_mut().filter(|step| step.id == id)?;
+        step.first_token = step.first_token.or(call.first_token);
+        step.overflowed = call.failure.as_deref() == Some("CONTEXT_WINDOW_EXCEEDED");
+        Some(step)
+    }
+
+    pub fn reply(&mut self, reply: &Reply) -> Option<&Step> {
+        let step = self.attempt(reply.step, &reply.call)?;
+        step.outcome = Some(if reply.interrupted { StepOutcome::Cancelled } else { StepOutcome::Completed });
+        Some(step)
+    }
+
+    /// Whether the provider has just refused the context as too large.
+    pub fn overflowed(&self) -> bool {
+        self.step.as_ref().is_some_and(|step| step.overflowed)
+    }
+
+    pub fn call_tool(&mut self, call_id: Name, tool: Name, time: Millis) {
+        self.calls.entry(call_id).or_default().push_back((tool, time));
+    }
+
+    /// The tool and start of the call that this result answers.
+    pub fn answer_tool(&mut self, call_id: &Name) -> Option<(Name, Millis)> {
+        let waiting = self.calls.get_mut(call_id)?;
+        let call = waiting.pop_front();
+        if waiting.is_empty() {
+            self.calls.remove(call_id);
+        }
+        call
+    }
+}

@@ -1,0 +1,87 @@
+//! The logs that wait to be read, most recently written first.
+
+use std::collections::BinaryHeap;
+
+use foldhash::HashMap;
+
+use crate::event::Millis;
+use crate::source::{Change, PlaceKey};
+
+/// A few small logs are handed out ahead, so that no reader waits. Large ones are not, so that no live session does.
+const MAX_IN_HAND: usize = 64;
+const MAX_BYTES_AHEAD: u64 = 2 << 20;
+
+struct Waiting {
+    change: Change,
+    bytes: u64,
+    from_start: bool,
+}
+
+#[derive(Default)]
+pub struct Backlog {
+    waiting: HashMap<PlaceKey, Waiting>,
+    order: BinaryHeap<(Millis, PlaceKey)>,
+    /// The bytes of each log that is being read, and whether it was there at the start.
+    in_hand: HashMap<PlaceKey, (u64, bool)>,
+    bytes_in_hand: u64,
+    bytes: u64,
+    left_from_start: usize,
+}
+
+impl Backlog {
+    /// Queues a log of which `bytes` are unread. A later change to the same log takes the earlier one's place.
+    pub fn push(&mut self, change: Change, bytes: u64, mut from_start: bool) {
+        let key = PlaceKey::of(&change.place);
+        self.left_from_start += usize::from(from_start);
+        if let Some(earlier) = self.waiting.remove(&key) {
+            self.bytes -= earlier.bytes;
+            self.left_from_start -= usize::from(from_start && earlier.from_start);
+            from_start |= earlier.from_start;
+        }
+        self.bytes += bytes;
+        self.order.push((change.log.modified_ms(), key));
+        self.waiting.insert(key, Waiting { change, bytes, from_start });
+    }
+
+    /// The next log to read, if one of so many readers should take one now.
+    pub fn next(&mut self, readers: usize) -> Option<Change> {
+        let has_room = self.in_hand.len() < MAX_IN_HAND && self.bytes_in_hand < MAX_BYTES_AHEAD;
+        if self.in_hand.len() >= readers && !has_room {
+            return None;
+        }
+        while let Some((_, key)) = self.order.pop() {
+            if !self.in_hand.contains_key(&key)
+                && let Some(Waiting { change, bytes, from_start }) = self.waiting.remove(&key)
+            {
+                self.in_hand.insert(key, (bytes, from_start));
+                self.bytes_in_hand += bytes;
+                return Some(change);
+            }
+        }
+        // A cold start leaves room for every log in the store.
+        self.waiting.shrink_to(MAX_IN_HAND);
+        self.order.shrink_to(MAX_IN_HAND);
+        None
+    }
+
+    pub fn done(&mut self, key: PlaceKey) {
+        let Some((bytes, from_start)) = self.in_hand.remove(&key) else { return };
+        self.bytes_in_hand -= bytes;
+        self.bytes -= bytes;
+        self.left_from_start -= usize::from(from_start);
+        self.order.extend(self.waiting.get(&key).map(|again| (again.change.log.modified_ms(), key)));
+    }
+
+    pub fn holds(&self, key: PlaceKey) -> bool {
+        self.waiting.contains_key(&key) || self.in_hand.contains_key(&key)
+    }
+
+    /// Whether every log that was there at the start has been read.
+    pub fn has_caught_up(&self) -> bool {
+        self.left_from_start == 0
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+}

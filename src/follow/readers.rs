@@ -1,0 +1,70 @@
+//! The threads that fold logs.
+
+use std::sync::Arc;
+use std::sync::mpsc::SyncSender;
+use std::time::{Duration, Instant};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::{Batch, Message};
+use crate::config::Config;
+use crate::fold::{Fact, Session};
+use crate::metrics::Scope;
+use crate::source::{Change, LogError, LogFile, Reader};
+
+/// More readers than this would be noticed on a host, and would outrun the one thread that counts.
+const MAX_READERS: usize = 4;
+
+/// A log that has been read to its end, or to a fault.
+pub struct Reading {
+    pub change: Change,
+    pub reader: Box<Reader>,
+    pub outcome: Result<(), LogError>,
+    pub bytes: u64,
+    pub took: Duration,
+}
+
+pub struct Readers {
+    pool: ThreadPool,
+    config: Arc<Config>,
+    messages: SyncSender<Message>,
+}
+
+impl Readers {
+    pub fn new(config: Arc<Config>, messages: SyncSender<Message>) -> Self {
+        // With two, one large log never holds up all the others.
+        let threads = std::thread::available_parallelism().map_or(1, usize::from).clamp(2, MAX_READERS);
+        let pool = ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "reader".into()).build();
+        Self { pool: pool.expect("the host can start a few threads"), config, messages }
+    }
+
+    pub fn count(&self) -> usize {
+        self.pool.current_num_threads()
+    }
+
+    /// Folds what is new in the log. Its facts and then the [`Reading`] arrive as messages.
+    pub fn read(&self, change: Change, mut reader: Box<Reader>) {
+        let (config, messages) = (self.config.clone(), self.messages.clone());
+        self.pool.spawn_fifo(move || {
+            let (started, read_before) = (Instant::now(), reader.bytes_read());
+            let outcome = reader.read(&change.log, &config.prices, |session: &Session, facts: Vec<Fact>| {
+                facts.is_empty()
+                    || messages.send(Message::Facts(Box::new(batch(session, facts, &change.log, &config)))).is_ok()
+            });
+            let bytes = reader.bytes_read() - read_before;
+            // Nobody listens only once the exporter is stopping.
+            let _ = messages.send(Message::Read(Box::new(Reading {
+                change,
+                reader,
+                outcome,
+                bytes,
+                took: started.elapsed(),
+            })));
+        });
+    }
+}
+
+pub fn batch(session: &Session, facts: Vec<Fact>, log: &LogFile, config: &Config) -> Batch {
+    let header = session.header().clone();
+    Batch { scope: Scope::of(&header, &log.path, config), header, latest: session.latest_time(), facts }
+}

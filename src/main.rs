@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    dsh_exporter::cli::main()
+}

@@ -1,0 +1,144 @@
+//! Carries each request to scrapers as samples with its own time.
+//!
+//! A series can show one sample a scrape, so each bar takes a slot, and keeps it until every scraper has had time to
+//! come by. Bars wait for a scrape to give them their slot: none is spent while nobody is looking.
+
+use std::collections::VecDeque;
+
+use compact_str::ToCompactString;
+use foldhash::HashMap;
+
+use super::{Bar, Sample};
+use crate::event::{Millis, Name};
+
+/// The longest scrape interval that is promised, and a margin for slow scrapes.
+pub const SHOW_FOR: Millis = 75_000;
+
+/// Prometheus refuses samples that are about an hour old.
+const MAX_AGE: Millis = 50 * 60_000;
+
+/// One session's burst must leave slots for the others. This is enough for three requests a second.
+const MAX_SLOTS_PER_SESSION: usize = 256;
+
+/// How many bars may wait for each slot of the budget.
+const WAITING_PER_SLOT: usize = 8;
+
+#[derive(Debug, Default)]
+pub struct Slots {
+    budget: usize,
+    sessions: HashMap<Name, Lane>,
+    waiting: usize,
+    dropped: u64,
+}
+
+/// One session's bars.
+#[derive(Debug)]
+struct Lane {
+    identity: (Name, Millis),
+    waiting: VecDeque<Bar>,
+    slots: Vec<Option<Shown>>,
+    /// The times of the newest bar that was offered, and of the newest that is known to be delivered.
+    offered: Millis,
+    delivered: Millis,
+}
+
+#[derive(Debug)]
+struct Shown {
+    bar: Bar,
+    since: Millis,
+    first_scrape: u64,
+}
+
+impl Slots {
+    pub fn new(budget: usize) -> Self {
+        Self { budget, ..Self::default() }
+    }
+
+    /// Queues a bar, unless it was offered before. One that `is_new` counts as dropped if it is too old already.
+    pub fn offer(&mut self, label: &Name, identity: &(Name, Millis), bar: Bar, is_new: bool, now: Millis) {
+        if now - bar.time > MAX_AGE {
+            self.dropped += u64::from(is_new);
+            return;
+        }
+        let lane = self.sessions.entry(label.clone()).or_insert_with(|| Lane {
+            identity: identity.clone(),
+            waiting: VecDeque::new(),
+            slots: Vec::new(),
+            offered: -1,
+            delivered: -1,
+        });
+        if bar.time <= lane.offered {
+            return;
+        }
+        lane.offered = bar.time;
+        lane.waiting.push_back(bar);
+        if self.waiting < self.budget.saturating_mul(WAITING_PER_SLOT) {
+            self.waiting += 1;
+        } else {
+            lane.waiting.pop_front();
+            self.dropped += 1;
+        }
+    }
+
+    /// Frees the slots that have been shown long enough, fills them by `urgency`, and appends all their samples.
+    pub fn scrape(&mut self, number: u64, now: Millis, urgency: impl Fn(&Name) -> f64, samples: &mut Vec<Sample>) {
+        self.drop_stale(now);
+        let mut free = self.budget;
+        for slot in self.sessions.values_mut().flat_map(|lane| &mut lane.slots) {
+            slot.take_if(|shown| (now - shown.since).abs() >= SHOW_FOR);
+            free = free.saturating_sub(usize::from(slot.is_some()));
+        }
+
+        let mut lanes: Vec<_> = self.sessions.iter_mut().map(|(label, lane)| (urgency(label), label, lane)).collect();
+        lanes.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+        for (_, label, lane) in lanes {
+            let wanted = lane.slots.iter().flatten().count() + lane.waiting.len().min(free);
+            lane.slots.resize_with(lane.slots.len().max(wanted.min(MAX_SLOTS_PER_SESSION)), || None);
+            for (index, slot) in lane.slots.iter_mut().enumerate() {
+                if slot.is_none()
+                    && free > 0
+                    && let Some(bar) = lane.waiting.pop_front()
+                {
+                    *slot = Some(Shown { bar, since: now, first_scrape: number });
+                    (free, self.waiting) = (free - 1, self.waiting - 1);
+                }
+                for mut sample in slot.iter().flat_map(|shown| shown.bar.samples(label)) {
+                    sample.series.labels.push((Name::const_new("slot"), index.to_compact_string()));
+                    samples.push(sample);
+                }
+            }
+        }
+    }
+
+    fn drop_stale(&mut self, now: Millis) {
+        for lane in self.sessions.values_mut() {
+            let stale = lane.waiting.partition_point(|bar| now - bar.time > MAX_AGE);
+            lane.waiting.drain(..stale);
+            self.waiting -= stale;
+            self.dropped += stale as u64;
+        }
+    }
+
+    /// The sessions whose newest delivered bar has changed, with its time, given that every scraper has seen the
+    /// scrape numbered `seen_by_all` or a later one. Sessions with nothing more to show are forgotten.
+    pub fn take_delivered(&mut self, seen_by_all: u64, now: Millis) -> Vec<((Name, Millis), Millis)> {
+        self.drop_stale(now);
+        let mut news = Vec::new();
+        self.sessions.retain(|_, lane| {
+            let shown = || lane.slots.iter().flatten();
+            let unseen = shown().filter(|shown| shown.first_scrape > seen_by_all).map(|shown| &shown.bar);
+            let delivered = unseen.chain(lane.waiting.front()).map(|bar| bar.time - 1).min().unwrap_or(lane.offered);
+            if delivered > lane.delivered {
+                lane.delivered = delivered;
+                news.push((lane.identity.clone(), delivered));
+            }
+            delivered < lane.offered && now - lane.offered <= MAX_AGE
+                || shown().any(|shown| now - shown.since < SHOW_FOR)
+        });
+        news
+    }
+
+    pub fn take_dropped(&mut self) -> u64 {
+        std::mem::take(&mut self.dropped)
+    }
+}

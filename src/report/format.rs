@@ -1,0 +1,75 @@
+//! Numbers and names, short enough for a table.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use crate::event::Millis;
+use crate::fold::Totals;
+
+/// Stands for a figure that is not known.
+pub const UNKNOWN: &str = "-";
+
+/// Three significant digits: 950, 12.3k, 678k, 1.20M.
+pub fn tokens(count: u64) -> String {
+    if count < 1000 {
+        return count.to_string();
+    }
+    let (mut value, mut units) = (count as f64 / 1e3, &["k", "M", "G", "T"][..]);
+    while value >= 999.5 && units.len() > 1 {
+        (value, units) = (value / 1e3, &units[1..]);
+    }
+    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+    format!("{value:.decimals$}{}", units[0])
+}
+
+pub fn known_tokens(count: Option<u64>) -> String {
+    count.map_or(UNKNOWN.into(), tokens)
+}
+
+pub fn usd(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.005 { "<$0.01".into() } else { format!("${amount:.2}") }
+}
+
+/// A cost, with `+` if some tokens have no price.
+pub fn cost(totals: &Totals) -> String {
+    totals.cost_usd.map_or(UNKNOWN.into(), |cost| usd(cost) + if totals.unpriced_tokens > 0 { "+" } else { "" })
+}
+
+pub fn percent(part: u64, whole: u64) -> String {
+    if whole == 0 { UNKNOWN.into() } else { format!("{:.0}%", 100.0 * part as f64 / whole as f64) }
+}
+
+pub fn age(time: Millis, now: Millis) -> String {
+    match (now - time).max(0) / 1000 {
+        ..60 => "just now".into(),
+        seconds @ ..3600 => format!("{}m ago", seconds / 60),
+        seconds @ ..172_800 => format!("{}h ago", seconds / 3600),
+        seconds => format!("{}d ago", seconds / 86_400),
+    }
+}
+
+/// A time in this zone, by a `strftime` pattern.
+pub fn time(time: Millis, zone: &TimeZone, pattern: &str) -> String {
+    Timestamp::from_millisecond(time)
+        .map_or(UNKNOWN.into(), |time| time.to_zoned_datetime(zone.clone()).strftime(pattern).to_string())
+}
+
+/// Enough of an id to tell it from others: the start of its UUID, if that is all it has.
+pub fn short_id(id: &str) -> &str {
+    let bare = id.strip_prefix("session-").unwrap_or(id);
+    if bare.len() == 36 && bare.as_bytes()[8] == b'-' { &bare[..8] } else { id }
+}
+
+/// "1 log", "2 logs".
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn tokens_keep_three_digits_across_each_boundary() {
+        let shown = [999, 1000, 9_996, 99_960, 678_464, 999_499, 999_500, 1_200_000_000].map(super::tokens);
+        assert_eq!(shown, ["999", "1.00k", "10.0k", "100k", "678k", "999k", "1.00M", "1.20G"]);
+    }
+}

@@ -1,0 +1,104 @@
+//! Decodes the complete zstd frames of a log. Nothing of a frame is passed on before its checksum holds.
+
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+
+use zstd::stream::read::Decoder;
+use zstd::zstd_safe::{self, DCtx};
+
+use super::Problem;
+
+/// The most that one frame may decode to. An upgrade writes a session's whole history as one frame.
+pub const MAX_FRAME_BYTES: u64 = 2 << 30;
+
+/// A frame that fits these two buffers, as nearly all do, is decoded in one call.
+const INPUT_BYTES: usize = 256 << 10;
+const OUTPUT_BYTES: usize = 2 << 20;
+
+/// Buffers that are reused from log to log.
+pub struct FrameDecoder {
+    context: DCtx<'static>,
+    input: Vec<u8>,
+    output: Vec<u8>,
+}
+
+/// Receives decoded bytes. With the last bytes of a frame comes the offset at which it ends.
+pub trait Sink: FnMut(&[u8], Option<u64>) -> Result<(), Problem> {}
+impl<F: FnMut(&[u8], Option<u64>) -> Result<(), Problem>> Sink for F {}
+
+impl FrameDecoder {
+    pub fn new() -> Self {
+        Self {
+            context: DCtx::create(),
+            input: Vec::with_capacity(INPUT_BYTES),
+            output: Vec::with_capacity(OUTPUT_BYTES),
+        }
+    }
+
+    /// Decodes from `offset` to the last frame that is complete before `end`.
+    pub fn read(
+        &mut self,
+        log: &mut (impl Read + Seek),
+        mut offset: u64,
+        end: u64,
+        mut sink: impl Sink,
+    ) -> Result<(), Problem> {
+        while offset < end {
+            self.input.clear();
+            log.seek(SeekFrom::Start(offset))?;
+            log.take((end - offset).min(INPUT_BYTES as u64)).read_to_end(&mut self.input)?;
+
+            let mut rest = &self.input[..];
+            while let Ok(size) = zstd_safe::find_frame_compressed_size(rest) {
+                self.output.clear();
+                if self.context.decompress(&mut self.output, &rest[..size]).is_err() {
+                    break;
+                }
+                (offset, rest) = (offset + size as u64, &rest[size..]);
+                sink(&self.output, Some(offset))?;
+            }
+            if rest.len() < self.input.len() {
+                continue;
+            }
+
+            // The next frame is large, torn or damaged. A first pass tells which, without passing anything on.
+            if stream_frame(log, offset, end, |_| Ok(()))?.is_none() {
+                break;
+            }
+            let Some(next) = stream_frame(log, offset, end, |bytes| sink(bytes, None))? else { break };
+            offset = next;
+            sink(&[], Some(offset))?;
+        }
+        Ok(())
+    }
+}
+
+/// Decodes the frame at `offset` piece by piece. Returns where it ends, or `None` if it is incomplete.
+fn stream_frame(
+    log: &mut (impl Read + Seek),
+    offset: u64,
+    end: u64,
+    mut sink: impl FnMut(&[u8]) -> Result<(), Problem>,
+) -> Result<Option<u64>, Problem> {
+    log.seek(SeekFrom::Start(offset))?;
+    let frame = Decoder::new(log.take(end - offset))?.single_frame();
+    let (mut decoded, mut total) = (BufReader::with_capacity(INPUT_BYTES, frame), 0);
+    loop {
+        let bytes = match decoded.fill_buf() {
+            Ok([]) => break,
+            Ok(bytes) => bytes,
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(None),
+            Err(error) if error.raw_os_error().is_some() => return Err(error.into()),
+            Err(error) => return Err(Problem::Frame { offset, error }),
+        };
+        let length = bytes.len();
+        total += length as u64;
+        if total > MAX_FRAME_BYTES {
+            return Err(Problem::FrameTooLarge { offset });
+        }
+        sink(bytes)?;
+        decoded.consume(length);
+    }
+    let input = decoded.into_inner().finish();
+    let frame_end = end - input.get_ref().limit() - input.buffer().len() as u64;
+    Ok((frame_end > offset).then_some(frame_end))
+}

@@ -1,0 +1,130 @@
+//! The whole lines of a log, from where the last read stopped.
+
+use std::cell::RefCell;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+
+use super::Problem;
+use super::frames::FrameDecoder;
+
+/// The longest line that is read. Real ones reach a few megabytes.
+pub const MAX_LINE_BYTES: usize = 64 << 20;
+
+/// How many bytes before a [`Cursor`] are compared to tell that a log is still the same.
+const WITNESS_BYTES: u64 = 256;
+
+thread_local! {
+    static FRAMES: RefCell<FrameDecoder> = RefCell::new(FrameDecoder::new());
+}
+
+/// How far a log has been read: always to the end of a line, and of a frame.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Cursor {
+    offset: u64,
+    witness: u64,
+}
+
+impl Cursor {
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// Notes what the log holds just before the cursor, for [`Self::holds`].
+    pub fn remember(&mut self, log: &mut (impl Read + Seek)) -> io::Result<()> {
+        self.witness = self.read_witness(log)?;
+        Ok(())
+    }
+
+    /// Whether the log still has what was read. It can shrink and regrow between two looks.
+    pub fn holds(&self, log: &mut (impl Read + Seek)) -> io::Result<bool> {
+        Ok(self.offset == 0 || self.read_witness(log)? == self.witness)
+    }
+
+    fn read_witness(&self, log: &mut (impl Read + Seek)) -> io::Result<u64> {
+        let length = self.offset.min(WITNESS_BYTES);
+        let mut bytes = Vec::with_capacity(length as usize);
+        log.seek(SeekFrom::Start(self.offset - length))?;
+        log.take(length).read_to_end(&mut bytes)?;
+        Ok(xxhash_rust::xxh3::xxh3_64(&bytes))
+    }
+}
+
+/// Gives `take` each whole line between the cursor and `end`, and moves the cursor past them.
+///
+/// Blank lines are passed on too, so that line numbers are right.
+pub fn read_lines(
+    log: &mut (impl Read + Seek),
+    compressed: bool,
+    cursor: &mut Cursor,
+    end: u64,
+    mut take: impl FnMut(&[u8]) -> Result<(), Problem>,
+) -> Result<(), Problem> {
+    let mut splitter = Splitter::default();
+    if compressed {
+        return FRAMES.with_borrow_mut(|frames| {
+            frames.read(log, cursor.offset, end, |bytes: &[u8], frame_end: Option<u64>| {
+                splitter.push(bytes, &mut take)?;
+                if let Some(frame_end) = frame_end
+                    && (splitter.partial.is_empty() || splitter.finish(&mut take)?)
+                {
+                    cursor.offset = frame_end;
+                }
+                Ok(())
+            })
+        });
+    }
+
+    log.seek(SeekFrom::Start(cursor.offset))?;
+    let mut position = cursor.offset;
+    let mut input = BufReader::with_capacity(64 << 10, log.take(end.saturating_sub(position)));
+    while let bytes @ [_, ..] = input.fill_buf()? {
+        let length = bytes.len();
+        splitter.push(bytes, &mut take)?;
+        input.consume(length);
+        position += length as u64;
+        cursor.offset = position - splitter.partial.len() as u64;
+    }
+    if splitter.finish(&mut take)? {
+        cursor.offset = position;
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Splitter {
+    partial: Vec<u8>,
+}
+
+impl Splitter {
+    fn push(&mut self, bytes: &[u8], take: &mut impl FnMut(&[u8]) -> Result<(), Problem>) -> Result<(), Problem> {
+        let mut start = 0;
+        for newline in memchr::memchr_iter(b'\n', bytes) {
+            if self.partial.is_empty() {
+                take(&bytes[start..newline])?;
+            } else {
+                self.hold(&bytes[start..newline])?;
+                take(&std::mem::take(&mut self.partial))?;
+            }
+            start = newline + 1;
+        }
+        self.hold(&bytes[start..])
+    }
+
+    fn hold(&mut self, bytes: &[u8]) -> Result<(), Problem> {
+        if self.partial.len() + bytes.len() > MAX_LINE_BYTES {
+            return Err(Problem::LineTooLong);
+        }
+        self.partial.extend_from_slice(bytes);
+        Ok(())
+    }
+
+    /// Passes on a last line that lacks only its newline, as editors leave it. Returns whether there was one.
+    fn finish(&mut self, take: &mut impl FnMut(&[u8]) -> Result<(), Problem>) -> Result<bool, Problem> {
+        let line = self.partial.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.partial);
+        let whole =
+            line.trim_ascii_end().ends_with(b"}") && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok();
+        if whole {
+            take(&std::mem::take(&mut self.partial))?;
+        }
+        Ok(whole)
+    }
+}
