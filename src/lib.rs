@@ -23,6 +23,7 @@ pub mod export;
 pub mod fold;
 pub mod follow;
 pub mod metrics;
+pub mod page;
 pub mod price;
 pub mod report;
 pub mod source;

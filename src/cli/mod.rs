@@ -1,15 +1,20 @@
 //! The command line: one file for each command, which only wires the rest together.
 
+mod backfill;
+mod dashboards;
 mod demo;
 mod options;
+mod page;
+mod push;
 mod scan;
 mod serve;
+mod show;
 mod time;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
 /// Shows what fills the context window of DeepSeek Harness agents, request by request.
@@ -38,20 +43,32 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Follow the stores and serve metrics (the default)
-    Serve(serve::Arguments),
+    Serve(Box<serve::Arguments>),
     /// Fold the stores once and print a table or JSON. Touches no state
     Scan(scan::Arguments),
+    /// Show one session in depth, conversation text included
+    Show(show::Arguments),
+    /// Send the past, with its own timestamps
+    Backfill(Box<backfill::Arguments>),
+    /// Write the Grafana dashboards and the alerting rules
+    Dashboards(dashboards::Arguments),
     /// Print the metric reference
     Metrics,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     tracing_subscriber::fmt().with_max_level(cli.log_level).with_target(false).with_writer(io::stderr).init();
-    let outcome = match cli.command.unwrap_or(Command::Serve(cli.serve)) {
-        Command::Serve(arguments) => serve::run(arguments),
+    let outcome = match cli.command.unwrap_or(Command::Serve(Box::new(cli.serve))) {
+        Command::Serve(arguments) => serve::run(*arguments),
         Command::Scan(arguments) => scan::run(arguments),
+        Command::Show(arguments) => show::run(arguments),
+        Command::Backfill(arguments) => backfill::run(*arguments),
+        Command::Dashboards(arguments) => dashboards::run(arguments),
+        Command::Completions { shell } => print(&completions(shell)),
         Command::Metrics => print(&crate::metrics::reference()),
     };
     outcome.unwrap_or_else(|error| {
@@ -62,6 +79,12 @@ pub fn main() -> ExitCode {
         complain(error);
         ExitCode::FAILURE
     })
+}
+
+fn completions(shell: clap_complete::Shell) -> String {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
+    String::from_utf8_lossy(&script).into_owned()
 }
 
 fn print(text: &str) -> anyhow::Result<ExitCode> {

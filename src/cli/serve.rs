@@ -8,7 +8,7 @@ use anyhow::anyhow;
 use jiff::Timestamp;
 
 use super::options::{Input, StateFolder};
-use super::{demo, time};
+use super::{demo, page, time};
 use crate::event::Millis;
 use crate::export::routes;
 use crate::follow::{Books, Follower};
@@ -48,6 +48,9 @@ pub struct Arguments {
     no_watch: bool,
 
     #[command(flatten)]
+    page: page::Arguments,
+
+    #[command(flatten)]
     demo: demo::Arguments,
 }
 
@@ -76,8 +79,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let books = Books::open(&folder, count_from, config.clone()).map_err(in_state)?;
     let (board, urls) = (books.board().clone(), server.urls());
     announce_start(&urls, &stores, count_from, books.meta().count_from);
+    let page = arguments.page.router(&server, stores.clone(), config.clone(), board.clone());
     let (follower, stopper) = Follower::new(stores, !arguments.no_watch, books, config).map_err(in_state)?;
-    let router = routes::router(board.clone()).merge(routes::landing_page());
+    let router = routes::router(board.clone()).merge(page);
 
     let (ended, has_ended) = tokio::sync::oneshot::channel::<()>();
     let following = std::thread::Builder::new().name("follower".into()).spawn(move || {

@@ -91,7 +91,8 @@ impl Config {
     /// The `project` label of a session, whose log lies at `log` if it has one.
     pub fn project_of(&self, header: &Header, log: Option<&Path>) -> Name {
         // Whoever keeps a `.dsh` is at home there, wherever the host puts its homes.
-        let owner = log.and_then(|log| log.ancestors().find(|folder| folder.file_name() == Some(".dsh".as_ref()))?.parent());
+        let owner =
+            log.and_then(|log| log.ancestors().find(|folder| folder.file_name() == Some(".dsh".as_ref()))?.parent());
         labels::project(header.cwd.as_deref(), &self.projects, [self.home.as_deref(), owner])
     }
 

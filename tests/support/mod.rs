@@ -1,0 +1,28 @@
+//! What the tests of the real binary share.
+
+// Each test binary uses its own part of this.
+#![allow(dead_code, unused_imports)]
+
+mod exporter;
+mod log;
+mod scrape;
+
+pub use exporter::{Exporter, command, json_lines, scan_json, wait_for};
+pub use log::{Log, append, decoded, frame, usage};
+pub use scrape::{Point, Scrape};
+
+use std::path::{Path, PathBuf};
+
+/// A masked recording of the real harness, such as `v4/compaction`.
+pub fn recording(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/recordings").join(name)
+}
+
+/// Every session log under a folder, in order of path.
+pub fn logs_under(folder: &Path) -> Vec<PathBuf> {
+    glob::glob(&format!("{}/**/session*.jsonl*", glob::Pattern::escape(folder.to_str().unwrap())))
+        .unwrap()
+        .map(Result::unwrap)
+        .filter(|path| !path.ends_with("sessions.jsonl"))
+        .collect()
+}
