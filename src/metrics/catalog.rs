@@ -281,5 +281,23 @@ catalog! {
         OVERFLOWS: Counter, "dsh_exporter_label_overflows_total" ["label"],
             "Additions that went to the value other, because of the cap on this label or on all series.",
             "Which limit should be raised?" => "sum by (label) (increase(dsh_exporter_label_overflows_total[1d])) > 0";
+        IDENTITY: Gauge, "dsh_exporter_identity_info" ["id"],
+            "Always 1. The id is random, and lasts as long as the state.",
+            "Does an exporter arrive by two paths, which doubles every sum?" => "count by (id) (dsh_exporter_identity_info) > 1";
+        HEARTBEAT: Gauge, "dsh_exporter_heartbeat_timestamp_seconds" [],
+            "The time of the latest push. It is never scraped, and stands in for up.",
+            "Which exporters have stopped pushing?" => "time() - max_over_time(dsh_exporter_heartbeat_timestamp_seconds[1d]) > 600";
+        PUSH_SENT: Counter, "dsh_exporter_push_sent_total" ["destination", "signal"],
+            "Samples, spans and log records that a destination has accepted.",
+            "How much is pushed?" => "sum by (destination, signal) (rate(dsh_exporter_push_sent_total[1h]))";
+        PUSH_FAILURES: Counter, "dsh_exporter_push_failures_total" ["destination", "signal"],
+            "Requests that a destination refused or did not answer.",
+            "Is pushing failing?" => "increase(dsh_exporter_push_failures_total[15m]) > 0";
+        PUSH_DROPPED: Counter, "dsh_exporter_push_dropped_total" ["destination", "signal", "cause"],
+            "Samples, spans and log records that were given up: rejected, too_old or backlog_full.",
+            "Was anything lost on the way?" => "sum by (cause) (increase(dsh_exporter_push_dropped_total[1d])) > 0";
+        PUSH_BACKLOG: Gauge, "dsh_exporter_push_backlog_bytes" ["destination"],
+            "Bytes in the state that wait to be pushed.",
+            "Is a destination falling behind?" => "min_over_time(dsh_exporter_push_backlog_bytes[15m]) > 0";
     }
 }
