@@ -61,7 +61,9 @@ enum Command {
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    tracing_subscriber::fmt().with_max_level(cli.log_level).with_target(false).with_writer(io::stderr).init();
+    // A log that cannot be written, as on a full disk, must not stop the exporter.
+    let log = tracing_subscriber::fmt().log_internal_errors(false).with_writer(io::stderr);
+    log.with_max_level(cli.log_level).with_target(false).init();
     let outcome = match cli.command.unwrap_or(Command::Serve(Box::new(cli.serve))) {
         Command::Serve(arguments) => serve::run(*arguments),
         Command::Scan(arguments) => scan::run(arguments),

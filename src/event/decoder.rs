@@ -24,6 +24,10 @@ impl Decoder {
         Self { next_seq: 0, last_time: header.created_at, seed: header.seed, streaming: BTreeMap::new() }
     }
 
+    pub fn next_seq(&self) -> u64 {
+        self.next_seq
+    }
+
     /// Whether [`Self::flush`] would end any call.
     pub fn is_streaming(&self) -> bool {
         !self.streaming.is_empty()

@@ -76,6 +76,10 @@ impl Backlog {
         self.waiting.contains_key(&key) || self.in_hand.contains_key(&key)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty() && self.in_hand.is_empty()
+    }
+
     /// Whether every log that was there at the start has been read.
     pub fn has_caught_up(&self) -> bool {
         self.left_from_start == 0

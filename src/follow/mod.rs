@@ -2,25 +2,28 @@
 
 mod backlog;
 mod books;
+mod feed;
 mod readers;
 
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, sync_channel};
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
 
 pub use books::{Batch, Books};
+pub use feed::{Feed, Glimpse};
 
 use crate::config::Config;
 use crate::event::Millis;
 use crate::fold::{Fact, Session};
-use crate::metrics::{ACTIVE_FOR, ActiveSession, Health, Scope, catalog, session_label};
+use crate::metrics::{ACTIVE_FOR, ActiveSession, Bar, Health, Scope, catalog, session_label};
 use crate::source::{Change, Finder, PlaceKey, Reader, Stamp, Store, Watcher};
 use crate::state::Problem;
 use crate::summary::Summary;
 use crate::{lock, now};
 use backlog::Backlog;
+use feed::{Message, Receipt};
 use readers::{Readers, Reading};
 
 /// Short enough that a change shows within 5 s even if it takes two polls to find.
@@ -28,28 +31,14 @@ pub const POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Each commit waits for the disk, so changes that come close together share one.
 const COMMIT_INTERVAL: Duration = Duration::from_millis(25);
-const COMMIT_INTERVAL_WHILE_BEHIND: Duration = Duration::from_millis(500);
+const LONGEST_COMMIT_INTERVAL: Duration = Duration::from_millis(250);
 
 /// A log that grows although its events are old, as when one is replayed, keeps its fold this long, if few do.
 const LINGER_FOR: Millis = 60_000;
 const MAX_LINGERING: usize = 256;
 
-enum Message {
-    Facts(Box<Batch>),
-    Read(Box<Reading>),
-    Notified,
-    Stop,
-}
-
-/// Ends [`Follower::run`] from another thread.
-pub struct Stopper(SyncSender<Message>);
-
-impl Stopper {
-    pub fn stop(&self) {
-        // It may have ended already.
-        let _ = self.0.send(Message::Stop);
-    }
-}
+/// How long a follower that is told to stop goes on reading. A sidecar's store disappears with it.
+const DRAIN_FOR: Duration = Duration::from_secs(2);
 
 /// A session whose fold is kept in memory.
 struct Awake {
@@ -67,31 +56,39 @@ pub struct Follower {
     backlog: Backlog,
     readers: Readers,
     inbox: Receiver<Message>,
+    feed: Feed,
+    /// Sessions from elsewhere than the stores, which wait for the next commit.
+    fed: Vec<(Glimpse, Receipt)>,
     awake: HashMap<PlaceKey, Awake>,
+    /// Logs without a fold whose requests may still wait for a scrape, and until when.
+    resting: HashMap<PlaceKey, (Stamp, Millis)>,
     /// The sessions whose gauges are out of date.
     changed: HashSet<PlaceKey>,
     health: Health,
 }
 
 impl Follower {
-    pub fn new(stores: Vec<Store>, watch: bool, books: Books, config: Arc<Config>) -> Result<(Self, Stopper), Problem> {
+    pub fn new(stores: Vec<Store>, watch: bool, books: Books, config: Arc<Config>) -> Result<(Self, Feed), Problem> {
         let (messages, inbox) = sync_channel(32);
-        let notifier = messages.clone();
+        let (notifier, feed) = (messages.clone(), Feed { messages, own_counts: Arc::default() });
         // If the inbox is full, the loop is about to look anyway.
         let watcher =
             if watch { Watcher::new(move || drop(notifier.try_send(Message::Notified))) } else { Watcher::default() };
         let follower = Self {
             finder: Finder::new(stores, watcher, books.finished_logs()?),
             backlog: Backlog::default(),
-            readers: Readers::new(config.clone(), messages.clone()),
+            readers: Readers::new(config.clone(), feed.clone()),
+            feed: feed.clone(),
+            fed: Vec::new(),
             inbox,
             awake: HashMap::default(),
+            resting: HashMap::default(),
             changed: HashSet::default(),
             health: Health { count_from: books.meta().count_from, ..Health::default() },
             books,
             config,
         };
-        Ok((follower, Stopper(messages)))
+        Ok((follower, feed))
     }
 
     /// Runs until it is stopped or the state proves damaged. `on_ready` is called once it has caught up.
@@ -100,17 +97,14 @@ impl Follower {
         self.poll()?;
         self.queue_changes(true);
         let (mut next_poll, mut last_commit) = (Instant::now() + POLL_INTERVAL, Instant::now());
-        let mut on_ready = Some(on_ready);
+        let (mut on_ready, mut commit_took) = (Some(on_ready), Duration::ZERO);
         loop {
             self.hand_out();
-            let is_due = self.books.has_changes() || !self.changed.is_empty() || !self.health.ready;
-            let next_commit = last_commit + self.commit_interval();
-            let deadline = if is_due { next_poll.min(next_commit) } else { next_poll };
-            match self.inbox.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-                Ok(Message::Facts(batch)) => self.books.count(&batch)?,
-                Ok(Message::Read(reading)) => self.take_reading(*reading)?,
-                Ok(Message::Stop) => return self.books.tidy().and_then(|()| self.books.commit()),
-                Ok(Message::Notified) | Err(_) => {}
+            let has_news = self.books.has_changes() || !self.changed.is_empty() || !self.fed.is_empty();
+            let is_due = has_news || !self.health.ready;
+            let next_commit = last_commit + self.commit_interval(commit_took);
+            if !self.receive(if is_due { next_poll.min(next_commit) } else { next_poll })? {
+                return self.drain();
             }
 
             self.finder.follow_notifications();
@@ -121,18 +115,43 @@ impl Follower {
             }
             self.queue_changes(false);
             if is_poll_time || is_due && Instant::now() >= next_commit {
+                let started = Instant::now();
                 self.publish()?;
-                last_commit = Instant::now();
+                (last_commit, commit_took) = (Instant::now(), started.elapsed());
                 on_ready.take_if(|_| self.health.ready).into_iter().for_each(|on_ready| on_ready(&self.health));
             }
         }
     }
 
-    fn commit_interval(&self) -> Duration {
+    /// Handles one message, if any comes by the deadline. Returns whether to go on.
+    fn receive(&mut self, deadline: Instant) -> Result<bool, Problem> {
+        match self.inbox.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+            Ok(Message::Facts(batch)) => self.books.count(&batch)?,
+            Ok(Message::Read(reading)) => self.take_reading(*reading)?,
+            Ok(Message::Show(glimpse, receipt)) => self.fed.push((*glimpse, receipt)),
+            Ok(Message::Stop) => return Ok(false),
+            Ok(Message::Notified) | Err(_) => {}
+        }
+        Ok(true)
+    }
+
+    fn drain(mut self) -> Result<(), Problem> {
+        let deadline = Instant::now() + DRAIN_FOR;
+        self.poll()?;
+        self.queue_changes(false);
+        while !self.backlog.is_empty() && Instant::now() < deadline {
+            self.hand_out();
+            self.receive(deadline)?;
+        }
+        self.publish()
+    }
+
+    fn commit_interval(&self, last_took: Duration) -> Duration {
         match (self.books.is_unwritable(), self.backlog.has_caught_up() && self.backlog.bytes() < 1 << 20) {
             (true, _) => POLL_INTERVAL,
-            (false, true) => COMMIT_INTERVAL,
-            (false, false) => COMMIT_INTERVAL_WHILE_BEHIND,
+            // Under load, commits grow larger rather than take all the time.
+            (false, true) => (last_took * 3).clamp(COMMIT_INTERVAL, LONGEST_COMMIT_INTERVAL),
+            (false, false) => LONGEST_COMMIT_INTERVAL,
         }
     }
 
@@ -148,8 +167,13 @@ impl Follower {
             reader.map_or(Ok(()), |reader| self.put_to_rest(&change, reader))?;
         }
 
+        for (place, (stamp, _)) in self.resting.extract_if(|_, (_, until)| *until <= now) {
+            self.books.finish_log(place, Some(stamp));
+        }
         self.finder.take_vanished().into_iter().for_each(|place| self.books.finish_log(place, None));
         self.books.count_own(&catalog::WATCH_FAILURES, &[], self.finder.take_watch_failures());
+        let own_counts = std::mem::take(&mut *lock(&self.feed.own_counts));
+        own_counts.into_iter().for_each(|((metric, label), count)| self.books.count_own(metric, &[label], count));
         self.books.tidy()
     }
 
@@ -197,7 +221,7 @@ impl Follower {
         Ok(())
     }
 
-    /// Drops a session's fold. Only then does its log count as finished, so a restart folds the active ones again.
+    /// Drops a session's fold. Its log counts as finished only once a restart would have nothing of it to show again.
     fn put_to_rest(&mut self, change: &Change, mut reader: Box<Reader>) -> Result<(), Problem> {
         let mut last = None;
         reader.settle(&self.config.prices, |session: &Session, facts: Vec<Fact>| {
@@ -205,7 +229,14 @@ impl Follower {
             true
         });
         last.map_or(Ok(()), |batch| self.books.count(&batch))?;
-        self.books.finish_log(PlaceKey::of(&change.place), Some(Stamp::of(&change.log)));
+        let (place, stamp) = (PlaceKey::of(&change.place), Stamp::of(&change.log));
+        let bars_expire =
+            reader.session().map_or(0, |session| active_until(session, change) - ACTIVE_FOR + Bar::LIFETIME);
+        if now() < bars_expire {
+            self.resting.insert(place, (stamp, bars_expire));
+        } else {
+            self.books.finish_log(place, Some(stamp));
+        }
         Ok(())
     }
 
@@ -217,8 +248,9 @@ impl Follower {
             self.changed.extend(self.awake.keys());
         }
         self.books.commit()?;
-        let sessions: Vec<_> =
-            self.changed.iter().filter_map(|key| self.gauges(*key).transpose()).collect::<Result<_, _>>()?;
+        let (fed, receipts): (Vec<_>, Vec<_>) = self.fed.drain(..).unzip();
+        let glimpses = self.changed.iter().filter_map(|key| self.glimpse(*key)).chain(fed);
+        let sessions: Vec<_> = glimpses.map(|glimpse| self.with_lineage(glimpse)).collect::<Result<_, _>>()?;
         self.changed.retain(|key| self.awake.get(key).is_some_and(|awake| awake.reader.is_none()));
 
         self.health = Health {
@@ -233,24 +265,33 @@ impl Follower {
         let mut board = lock(self.books.board());
         sessions.into_iter().for_each(|session| board.show(session));
         board.health = self.health.clone();
+        drop(board);
+        if !self.books.is_unwritable() {
+            receipts.into_iter().for_each(|receipt| receipt());
+        }
         Ok(())
     }
 
-    fn gauges(&self, place: PlaceKey) -> Result<Option<ActiveSession>, Problem> {
-        let Some(Awake { change, reader: Some(reader), .. }) = self.awake.get(&place) else { return Ok(None) };
-        let Some(session) = reader.session() else { return Ok(None) };
-        let header = session.header();
-        let (Scope { project, store }, (parent, root)) =
-            (Scope::of(header, &change.log.path, &self.config), self.books.lineage(header)?);
-        Ok(Some(ActiveSession {
-            label: session_label(&header.id, header.created_at),
+    fn glimpse(&self, place: PlaceKey) -> Option<Glimpse> {
+        let Awake { change, reader, .. } = self.awake.get(&place)?;
+        let (session, totals) = (reader.as_ref()?.session()?, reader.as_ref()?.totals());
+        let Scope { project, store } = Scope::of(session.header(), &change.log.path, &self.config);
+        let summary = Summary::new(session, totals, project, &self.config);
+        Some(Glimpse {
+            header: session.header().clone(),
             place,
-            parent,
-            root,
             store,
-            summary: Summary::new(session, reader.totals(), project, &self.config),
+            summary,
             active_until: active_until(session, change),
-        }))
+        })
+    }
+
+    fn with_lineage(
+        &self,
+        Glimpse { header, place, store, summary, active_until }: Glimpse,
+    ) -> Result<ActiveSession, Problem> {
+        let (label, (parent, root)) = (session_label(&header.id, header.created_at), self.books.lineage(&header)?);
+        Ok(ActiveSession { label, place, parent, root, store, summary, active_until })
     }
 }
 

@@ -1,12 +1,11 @@
 //! The threads that fold logs.
 
 use std::sync::Arc;
-use std::sync::mpsc::SyncSender;
 use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::{Batch, Message};
+use super::{Batch, Feed, Message};
 use crate::config::Config;
 use crate::fold::{Fact, Session};
 use crate::metrics::Scope;
@@ -27,15 +26,15 @@ pub struct Reading {
 pub struct Readers {
     pool: ThreadPool,
     config: Arc<Config>,
-    messages: SyncSender<Message>,
+    feed: Feed,
 }
 
 impl Readers {
-    pub fn new(config: Arc<Config>, messages: SyncSender<Message>) -> Self {
+    pub fn new(config: Arc<Config>, feed: Feed) -> Self {
         // With two, one large log never holds up all the others.
         let threads = std::thread::available_parallelism().map_or(1, usize::from).clamp(2, MAX_READERS);
         let pool = ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "reader".into()).build();
-        Self { pool: pool.expect("the host can start a few threads"), config, messages }
+        Self { pool: pool.expect("the host can start a few threads"), config, feed }
     }
 
     pub fn count(&self) -> usize {
@@ -44,16 +43,15 @@ impl Readers {
 
     /// Folds what is new in the log. Its facts and then the [`Reading`] arrive as messages.
     pub fn read(&self, change: Change, mut reader: Box<Reader>) {
-        let (config, messages) = (self.config.clone(), self.messages.clone());
+        let (config, feed) = (self.config.clone(), self.feed.clone());
         self.pool.spawn_fifo(move || {
             let (started, read_before) = (Instant::now(), reader.bytes_read());
             let outcome = reader.read(&change.log, &config.prices, |session: &Session, facts: Vec<Fact>| {
-                facts.is_empty()
-                    || messages.send(Message::Facts(Box::new(batch(session, facts, &change.log, &config)))).is_ok()
+                facts.is_empty() || feed.count(batch(session, facts, &change.log, &config))
             });
             let bytes = reader.bytes_read() - read_before;
             // Nobody listens only once the exporter is stopping.
-            let _ = messages.send(Message::Read(Box::new(Reading {
+            let _ = feed.messages.send(Message::Read(Box::new(Reading {
                 change,
                 reader,
                 outcome,

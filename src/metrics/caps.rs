@@ -28,7 +28,7 @@ impl Tenure {
 
 /// The label whose places this label shares, and their number. `None` for a label with a closed set of values.
 pub fn pool(label: &str, limits: &Limits) -> Option<(&'static str, usize)> {
-    const OTHERS: [&str; 8] = ["provider", "producer", "form", "skill", "code", "reason", "mode", "strategy"];
+    const OTHERS: [&str; 9] = ["provider", "producer", "form", "skill", "code", "reason", "mode", "strategy", "sender"];
     match label {
         "project" => Some(("project", limits.projects)),
         "model" | "from_model" | "to_model" => Some(("model", limits.models)),
@@ -56,6 +56,15 @@ pub enum Admission {
 }
 
 impl Places {
+    /// Takes their places from the least protected values beyond the cap, and returns them.
+    pub fn shrink_to(&mut self, cap: usize) -> Vec<Name> {
+        let mut values: Vec<_> = self.values.drain().collect();
+        values.sort_by_key(|(_, tenure)| std::cmp::Reverse(tenure.protected_until()));
+        let surplus = values.split_off(cap.min(values.len()));
+        self.values.extend(values);
+        surplus.into_iter().map(|(value, _)| value).collect()
+    }
+
     pub fn admit(&mut self, value: &Name, cap: usize, now: Millis) -> Admission {
         if let Some(tenure) = self.values.get_mut(value) {
             let renewed = now - tenure.last >= 60_000;

@@ -55,6 +55,12 @@ impl Ledger {
                 ledger.places.entry(label).or_default().values.insert(value, tenure);
             }
         }
+        // The caps may have been lowered since.
+        for label in ledger.places.keys().copied().collect::<Vec<_>>() {
+            let cap = pool(label, &limits).map_or(0, |(_, cap)| cap);
+            let surplus = ledger.places.get_mut(label).map(|places| places.shrink_to(cap)).unwrap_or_default();
+            surplus.into_iter().for_each(|value| ledger.displace(label, value));
+        }
         ledger
     }
 
@@ -92,17 +98,19 @@ impl Ledger {
             Admission::Refused => return false,
             Admission::Admitted { renewed: false } => return true,
             Admission::Admitted { renewed: true } => {}
-            Admission::Displaced(former) => {
-                let limits = self.limits;
-                let is_former = |(name, value): &(Name, Name)| {
-                    *value == former && pool(name, &limits).is_some_and(|(shared, _)| shared == label)
-                };
-                self.retire(|series, _| series.labels.iter().any(is_former));
-                self.entries.tenures.insert((label, former), None);
-            }
+            Admission::Displaced(former) => self.displace(label, former),
         }
         self.entries.tenures.insert((label, value.clone()), self.places[label].values.get(value).copied());
         true
+    }
+
+    fn displace(&mut self, label: &'static str, former: Name) {
+        let limits = self.limits;
+        let is_former = |(name, value): &(Name, Name)| {
+            *value == former && pool(name, &limits).is_some_and(|(shared, _)| shared == label)
+        };
+        self.retire(|series, _| series.labels.iter().any(is_former));
+        self.entries.tenures.insert((label, former), None);
     }
 
     fn has_room(&mut self, series: &Series, now: Millis) -> bool {
@@ -156,6 +164,16 @@ mod tests {
         assert_eq!(start_session(&mut ledger, "shop", 7 * day + 16 * MINUTE), "shop");
         let retired: Vec<_> = ledger.entries.retired.iter().map(|series| &series.labels[0].1).collect();
         assert!(matches!(retired[..], [project] if project.starts_with("ci-")), "{retired:?}");
+    }
+
+    #[test]
+    fn a_lowered_cap_takes_effect_at_the_next_start() {
+        let series = |project| Series::own(&catalog::SESSIONS, &[project, "root"]);
+        let tenure = |project: &str, last| ("project".into(), project.into(), Tenure { first: 0, last });
+        let live = [(series("old"), 1), (series("new"), 2)].into_iter();
+        let ledger =
+            Ledger::new(Limits { projects: 1, ..Limits::default() }, live, vec![tenure("old", 1), tenure("new", 2)]);
+        assert_eq!(Vec::from_iter(ledger.entries.retired), [series("old")]);
     }
 
     #[test]

@@ -14,8 +14,10 @@ use crate::event::{Millis, Name};
 /// The longest scrape interval that is promised, and a margin for slow scrapes.
 pub const SHOW_FOR: Millis = 75_000;
 
-/// Prometheus refuses samples that are about an hour old.
-const MAX_AGE: Millis = 50 * 60_000;
+impl Bar {
+    /// How long a bar can wait for a scrape. Prometheus refuses samples that are about an hour old.
+    pub const LIFETIME: Millis = 50 * 60_000;
+}
 
 /// One session's burst must leave slots for the others. This is enough for three requests a second.
 const MAX_SLOTS_PER_SESSION: usize = 256;
@@ -56,7 +58,7 @@ impl Slots {
 
     /// Queues a bar, unless it was offered before. One that `is_new` counts as dropped if it is too old already.
     pub fn offer(&mut self, label: &Name, identity: &(Name, Millis), bar: Bar, is_new: bool, now: Millis) {
-        if now - bar.time > MAX_AGE {
+        if now - bar.time > Bar::LIFETIME {
             self.dropped += u64::from(is_new);
             return;
         }
@@ -112,7 +114,7 @@ impl Slots {
 
     fn drop_stale(&mut self, now: Millis) {
         for lane in self.sessions.values_mut() {
-            let stale = lane.waiting.partition_point(|bar| now - bar.time > MAX_AGE);
+            let stale = lane.waiting.partition_point(|bar| now - bar.time > Bar::LIFETIME);
             lane.waiting.drain(..stale);
             self.waiting -= stale;
             self.dropped += stale as u64;
@@ -132,7 +134,7 @@ impl Slots {
                 lane.delivered = delivered;
                 news.push((lane.identity.clone(), delivered));
             }
-            delivered < lane.offered && now - lane.offered <= MAX_AGE
+            delivered < lane.offered && now - lane.offered <= Bar::LIFETIME
                 || shown().any(|shown| now - shown.since < SHOW_FOR)
         });
         news

@@ -21,15 +21,21 @@ const MIN_SWEEP_SLICE: usize = 128;
 
 /// How long a new, empty folder is expected to get a log.
 const EXPECT_LOG_FOR: Duration = Duration::from_secs(15 * 60);
+const MAX_EXPECTED: usize = 256;
 
 /// Sessions as recent as this are watched if watches are to spare, since they are the likeliest to wake.
 const RECENT: Duration = Duration::from_secs(3 * 24 * 3600);
+
+const FEW_FOLDERS: usize = 256;
 
 /// Stands for a session's folder. The path itself is private, and is never stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PlaceKey(pub u64);
 
 impl PlaceKey {
+    /// Stands for the sessions that have no log here.
+    pub const INGEST: Self = Self(0);
+
     pub fn of(place: &Path) -> Self {
         Self(xxh3_64(place.as_os_str().as_encoded_bytes()))
     }
@@ -169,10 +175,13 @@ impl Finder {
     }
 
     fn poll_folders(&mut self) {
-        let mut due = Vec::new();
+        // Where every CI run is a project of its own, old ones must leave the watches to active sessions.
+        let (mut due, has_few) = (Vec::new(), self.folders.len() <= FEW_FOLDERS);
         for (path, folder) in &mut self.folders {
-            self.watcher.want(path);
             let modified = modified(path);
+            if folder.depth == 0 || has_few || is_within(modified, EXPECT_LOG_FOR) {
+                self.watcher.want(path);
+            }
             let unchanged = modified.is_some() && modified == folder.modified;
             if !(unchanged && folder.settled) {
                 due.push((path.clone(), folder.depth));
@@ -183,7 +192,9 @@ impl Finder {
     }
 
     fn sweep_slice(&mut self) {
-        for _ in 0..((self.places.len() + self.folders.len()) / POLLS_PER_SWEEP).max(MIN_SWEEP_SLICE) {
+        // A folder takes one step as a name in its parent, and one to be listed.
+        let steps = self.places.len() + 2 * self.folders.len();
+        for _ in 0..steps.div_ceil(POLLS_PER_SWEEP).max(MIN_SWEEP_SLICE) {
             if let Some(name) = self.sweep.names.pop() {
                 let (path, depth) = (self.sweep.current.0.join(name), self.sweep.current.1 + 1);
                 if !self.folders.contains_key(&path) {
@@ -224,7 +235,9 @@ impl Finder {
             Ok(Place::Folder(names)) if depth < SESSION_DEPTH => return self.record_folder(path, depth, names),
             Ok(Place::Folder(_)) => {
                 self.troubles.remove(&key);
-                if self.places.insert(key, (Stamp::NO_LOG, self.sweep.number)).is_none() {
+                let is_new = self.places.insert(key, (Stamp::NO_LOG, self.sweep.number)).is_none();
+                // A clean-up can leave thousands of empty folders, and those are the sweep's.
+                if is_new && self.expected.len() < MAX_EXPECTED && is_within(modified(path), EXPECT_LOG_FOR) {
                     self.expected.insert(path.to_owned(), Instant::now());
                     // The log may appear before the watch does.
                     self.poll_place(path);
@@ -271,7 +284,7 @@ impl Finder {
             self.expected.remove(place);
         }
         let (known, seen) = self.places.entry(key).or_insert((Stamp::NO_LOG, 0));
-        if std::mem::replace(seen, self.sweep.number) == 0 && log.modified.elapsed().is_ok_and(|age| age < RECENT) {
+        if std::mem::replace(seen, self.sweep.number) == 0 && is_within(Some(log.modified), RECENT) {
             self.watcher.want(place);
         }
         let stamp = Stamp::of(&log);
@@ -334,6 +347,11 @@ impl Finder {
     pub fn unreadable(&self) -> [usize; 5] {
         Cause::ALL.map(|cause| self.troubles.values().filter(|trouble| trouble.cause == cause).count())
     }
+}
+
+/// A time in the future, from a server whose clock is ahead, is within any age.
+fn is_within(time: Option<SystemTime>, age: Duration) -> bool {
+    time.is_some_and(|time| time.elapsed().unwrap_or_default() < age)
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {

@@ -10,7 +10,7 @@ use crate::fold::{Fact, Session, Totals};
 use crate::price::Prices;
 
 /// Facts are handed over in batches of about this many, so that a long log needs no more memory than a short one.
-const FACTS_PER_BATCH: usize = 4096;
+pub const FACTS_PER_BATCH: usize = 4096;
 
 /// Takes the lines of one session, from its header on, and folds them.
 #[derive(Debug, Default)]
@@ -42,6 +42,11 @@ impl LineFold {
         let Some((_, session)) = &mut self.folding else { return Ok(()) };
         let applied = self.events.drain(..).try_for_each(|event| session.apply(event));
         applied.map_err(|error| Problem::Surface { line: self.lines, error })
+    }
+
+    /// The seq that the next event must have.
+    pub fn next_seq(&self) -> u64 {
+        self.folding.as_ref().map_or(0, |(decoder, _)| decoder.next_seq())
     }
 
     /// See [`Session::settle`].

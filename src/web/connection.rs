@@ -32,12 +32,14 @@ pub struct Site {
     router: TowerToHyperService<axum::Router>,
     authenticator: Authenticator,
     limits: Limits,
+    /// The path that basic authentication leaves alone.
+    self_guarded: Option<&'static str>,
 }
 
 impl Site {
     /// Prepares to serve `router`.
-    pub fn new(router: axum::Router, limits: Limits) -> Site {
-        Site { router: TowerToHyperService::new(router), authenticator: Authenticator::new(), limits }
+    pub fn new(router: axum::Router, limits: Limits, self_guarded: Option<&'static str>) -> Site {
+        Site { router: TowerToHyperService::new(router), authenticator: Authenticator::new(), limits, self_guarded }
     }
 }
 
@@ -98,7 +100,8 @@ impl Connection {
     }
 
     async fn respond(&self, mut request: Request<Incoming>) -> Result<Response, Infallible> {
-        let admitted = self.site.authenticator.admits(&self.settings.users, request.headers(), self.peer.0.ip()).await;
+        let admitted = self.site.self_guarded == Some(request.uri().path())
+            || self.site.authenticator.admits(&self.settings.users, request.headers(), self.peer.0.ip()).await;
         let mut response = if admitted {
             request.extensions_mut().insert(self.peer);
             self.activity.send_replace(Activity::Handling);

@@ -66,12 +66,16 @@ const LIMITS: Limits = Limits {
     reload_interval: Duration::from_secs(1),
 };
 
+/// Each sender holds a connection until its batch is committed. This stays under the usual limit of 1,024 descriptors.
+const CONNECTIONS_WITH_SENDERS: usize = 768;
+
 /// Bound sockets and a validated configuration, ready to [`run`](Self::run).
 pub struct Server {
     listeners: Vec<Listener>,
     config_file: Option<PathBuf>,
     settings: Settings,
     limits: Limits,
+    self_guarded: Option<&'static str>,
 }
 
 impl Server {
@@ -84,7 +88,18 @@ impl Server {
             None => Settings::default(),
         };
         let listeners = listen::bind_all(addresses)?;
-        Ok(Server { listeners, config_file: config_file.map(Path::to_owned), settings, limits: LIMITS })
+        Ok(Server {
+            listeners,
+            config_file: config_file.map(Path::to_owned),
+            settings,
+            limits: LIMITS,
+            self_guarded: None,
+        })
+    }
+
+    /// Prepares for many senders, which post to a path that checks their credentials itself.
+    pub fn admit_senders(&mut self, path: &'static str) {
+        (self.self_guarded, self.limits.connections) = (Some(path), CONNECTIONS_WITH_SENDERS);
     }
 
     /// The base URL of each bound socket, such as `http://127.0.0.1:9465`.
@@ -100,8 +115,8 @@ impl Server {
 
     /// Serves `router` until `shutdown` completes, then gives requests in flight a moment to finish.
     pub async fn run(self, router: axum::Router, shutdown: impl Future<Output = ()>) {
-        let Server { listeners, config_file, settings, limits } = self;
-        let site = Arc::new(Site::new(router, limits));
+        let Server { listeners, config_file, settings, limits, self_guarded } = self;
+        let site = Arc::new(Site::new(router, limits, self_guarded));
         let current = watch::Sender::new(Arc::new(settings));
         let mut pool = Pool::new(limits.connections);
         let accept_forever = async {
