@@ -63,8 +63,12 @@ impl Decoder {
                 Body::Message(message, op)
             }
             Data::Event(Body::ForkCut) if self.seed != Seed::Marked => Body::Other,
+            Data::Closing(step, body) => {
+                events.extend(self.end_attempt(step).map(|body| Event { seq, time, body }));
+                body
+            }
             Data::Event(body) => {
-                if matches!(body, Body::Retry { .. } | Body::StepEnd | Body::TurnEnd { .. }) {
+                if matches!(body, Body::TurnEnd { .. }) {
                     self.flush(events);
                 }
                 body

@@ -18,6 +18,8 @@ use super::{
 pub enum Data<'a> {
     Event(Body),
     Message(Message),
+    /// An event that ends whatever its step was still streaming.
+    Closing(StepId, Body),
     Chunk(StepId, Chunk<'a>),
     Packed(Packed<'a>),
 }
@@ -58,13 +60,18 @@ pub fn read<'de, D: Deserializer<'de>>(kind: &str, data: D) -> Result<Data<'de>,
         "step/start" => {
             Position::deserialize(data).map(|Position { turn, step }| Body::StepStart(StepId { turn, step }))?
         }
-        "step/end" => IgnoredAny::deserialize(data).map(|_| Body::StepEnd)?,
+        "step/end" => {
+            let Closing { turn, step, .. } = Deserialize::deserialize(data)?;
+            return Ok(Data::Closing(StepId { turn, step }, Body::StepEnd));
+        }
         "request/header" => Body::RequestHeader(HeaderEvent::deserialize(data)?.header.priced()?),
         "request/context" => {
             Body::Window(RequestContext::deserialize(data)?.context_window.filter(|&size| size > 0).map(u64::from))
         }
         "llm/retry" => {
-            Body::Retry { code: name_or_unknown(Retry::deserialize(data)?.failure.and_then(|why| why.code)) }
+            let Closing { turn, step, failure } = Deserialize::deserialize(data)?;
+            let code = name_or_unknown(failure.and_then(|failure| failure.code));
+            return Ok(Data::Closing(StepId { turn, step }, Body::Retry { code }));
         }
         "tool/call" => {
             let call = ToolCall::deserialize(data)?;
@@ -237,8 +244,11 @@ pub struct Packed<'a> {
     pub name: Option<Text<'a>>,
 }
 
-#[derive(Deserialize)]
-struct Retry {
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct Closing {
+    turn: u32,
+    step: u32,
     failure: Option<Failure>,
 }
 

@@ -37,6 +37,8 @@ pub struct Slots {
 #[derive(Debug)]
 struct Lane {
     identity: (Name, Millis),
+    /// As of the last scrape. A session that none has met yet has the benefit of the doubt.
+    urgency: f64,
     waiting: VecDeque<Bar>,
     slots: Vec<Option<Shown>>,
     /// The times of the newest bar that was offered, and of the newest that is known to be delivered.
@@ -64,6 +66,7 @@ impl Slots {
         }
         let lane = self.sessions.entry(label.clone()).or_insert_with(|| Lane {
             identity: identity.clone(),
+            urgency: f64::INFINITY,
             waiting: VecDeque::new(),
             slots: Vec::new(),
             offered: -1,
@@ -74,11 +77,21 @@ impl Slots {
         }
         lane.offered = bar.time;
         lane.waiting.push_back(bar);
-        if self.waiting < self.budget.saturating_mul(WAITING_PER_SLOT) {
-            self.waiting += 1;
-        } else {
-            lane.waiting.pop_front();
-            self.dropped += 1;
+        self.waiting += 1;
+        let room = self.budget.saturating_mul(WAITING_PER_SLOT);
+        if self.waiting > room {
+            // Making room for more than one spares the next offers this work.
+            self.drop_least_urgent(self.waiting - room + room / 16);
+        }
+    }
+
+    fn drop_least_urgent(&mut self, mut count: usize) {
+        let mut lanes: Vec<_> = self.sessions.values_mut().collect();
+        lanes.sort_by(|a, b| a.urgency.total_cmp(&b.urgency).then(b.waiting.len().cmp(&a.waiting.len())));
+        for lane in lanes {
+            let dropped = lane.waiting.drain(..count.min(lane.waiting.len())).count();
+            (count, self.waiting, self.dropped) =
+                (count - dropped, self.waiting - dropped, self.dropped + dropped as u64);
         }
     }
 
@@ -93,7 +106,8 @@ impl Slots {
 
         let mut lanes: Vec<_> = self.sessions.iter_mut().map(|(label, lane)| (urgency(label), label, lane)).collect();
         lanes.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
-        for (_, label, lane) in lanes {
+        for (urgency, label, lane) in lanes {
+            lane.urgency = urgency;
             let wanted = lane.slots.iter().flatten().count() + lane.waiting.len().min(free);
             lane.slots.resize_with(lane.slots.len().max(wanted.min(MAX_SLOTS_PER_SESSION)), || None);
             for (index, slot) in lane.slots.iter_mut().enumerate() {
