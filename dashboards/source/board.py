@@ -1,0 +1,95 @@
+"""What every dashboard has: a data source, links to the others, variables and a layout."""
+
+from collections.abc import Mapping, Sequence
+
+from grafana_foundation_sdk.builders import dashboard as build
+from grafana_foundation_sdk.builders import prometheus
+from grafana_foundation_sdk.cog.builder import Builder
+from grafana_foundation_sdk.models import dashboard as model
+from panels import SOURCE, Column, custom, link, over_time
+
+TAG = "dsh-exporter"
+
+Variable = Builder[model.VariableModel]
+
+
+class Board:
+    def __init__(self, uid: str, title: str, about: str, since: str, refresh: str, variables: Sequence[Variable]):
+        others = build.DashboardLink("dsh").type(model.DashboardLinkType.DASHBOARDS).tags([TAG])
+        source = build.DatasourceVariable("datasource").label("Data source").type("prometheus")
+        self.builder = (
+            build.Dashboard(f"dsh / {title}")
+            .uid(f"dsh-{uid}")
+            .description(about)
+            .tags([TAG])
+            .time(f"now-{since}", "now")
+            .refresh(refresh)
+            .tooltip(model.DashboardCursorSync.CROSSHAIR)
+            .link(others)
+            .variables([source, *variables])
+        )
+
+    def section(self, title: str) -> None:
+        self.builder.with_row(build.Row(title))
+
+    def line(self, height: int, *panels: Builder[model.Panel], widths: Sequence[int] = ()) -> None:
+        """Fills the 24 columns with these panels, evenly unless told otherwise."""
+        widths = widths or [24 // len(panels)] * len(panels)
+        assert sum(widths) == 24
+        for panel, width in zip(panels, widths, strict=True):
+            panel.build().grid_pos = model.GridPos(h=height, w=width)
+            self.builder.with_panel(panel)
+
+    def build(self) -> model.Dashboard:
+        dashboard = self.builder.build()
+        for number, panel in enumerate(dashboard.panels or [], start=1):
+            panel.id_val = number
+        return dashboard
+
+
+def query_variable(name: str, query: str) -> build.QueryVariable:
+    return (
+        build.QueryVariable(name)
+        .label(name.capitalize())
+        .datasource(SOURCE)
+        .query(query)
+        .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
+    )
+
+
+def any_of(name: str, metric: str, label: str) -> build.QueryVariable:
+    """A filter whose "All" also takes in series without the label."""
+    everything = model.VariableOption(selected=True, text="All", value="$__all")
+    variable = query_variable(name, f"label_values({metric}, {label})").sort(model.VariableSort.ALPHABETICAL_ASC)
+    return variable.multi(True).include_all(True).all_value(".*").current(everything)
+
+
+def one_of(name: str, title: str, choices: Mapping[str, str]) -> build.CustomVariable:
+    """A choice among texts, each standing for a value. The first is the default."""
+    options = [model.VariableOption(index == 0, *choice) for index, choice in enumerate(choices.items())]
+    query = ",".join(f"{text} : {value}" for text, value in choices.items())
+    return build.CustomVariable(name).label(title).values(query).options(options).current(options[0])
+
+
+def scope() -> list[Variable]:
+    """The variables of `promql.SCOPE`, and free filters for a store's other labels."""
+    labels = {"host": "instance", "team": "team", "project": "project"}
+    filters = build.AdHocVariable("filters").label("Filters").datasource(SOURCE)
+    return [*(any_of(name, "dsh_requests_total", label) for name, label in labels.items()), filters]
+
+
+def group_by() -> Variable:
+    labels = {"project": "project", "model": "model", "host": "instance", "team": "team", "user": "user"}
+    return one_of("by", "Group by", labels).description("Team and user are labels that the config gives to a store.")
+
+
+def grouped(expr: str) -> prometheus.Dataquery:
+    """Names each series by the label that `group_by` chose. Series without that label are `(none)`."""
+    named = f'label_replace(label_replace({expr}, "name", "(none)", "", ""), "name", "$1", "$by", "(.+)")'
+    return over_time(named, "{{name}}")
+
+
+def session_column(title: str, width: int) -> Column:
+    """Session labels, each a link to its own dashboard."""
+    url = "/d/dsh-session?var-session=${__value.raw:percentencode}&${datasource:queryparam}&${__url_time_range}"
+    return Column(title, [link("Open the session", url), *custom(width=width)])

@@ -1,0 +1,199 @@
+"""All sessions now: who is compacted next, what they cost, and where things go wrong."""
+
+import board
+import panels
+import style
+from grafana_foundation_sdk.builders import bargauge, common, prometheus, stat, table, timeseries
+from grafana_foundation_sdk.models import common as kind
+from grafana_foundation_sdk.models import dashboard as model
+from panels import Column, bars, figure, marked, metered, number
+from promql import BAR, COMPLETED, RANGE, SCOPE, select
+from style import COUNT, SHARE, TOKENS, USD
+
+ROWS = 50
+
+
+def now(metric: str) -> str:
+    return select(metric, SCOPE, 'origin=""')
+
+
+PRESSURE = now("dsh_context_pressure_ratio")
+# Where a path has no stale markers, the series of a former model lingers for a few minutes.
+ROUTE = f"group by (session, model) (topk by (session) (1, timestamp({now('dsh_context_info')})))"
+
+
+def stats() -> list[stat.Panel]:
+    return [
+        number("Active sessions", "Sessions with an event in the last 15 minutes.", f"count({ROUTE})", missing="0"),
+        number("At work", "Active sessions in mid-turn.", f"sum({now('dsh_session_turn_open')})", missing="0"),
+        number(
+            "Near compaction",
+            "Active sessions above 90% of their compaction threshold.",
+            f"sum({PRESSURE} > bool 0.9)",
+            steps=((None, "text"), (1, style.NEAR)),
+            missing="0",
+        ),
+        number("Requests", "Answered in the time range.", f"round({RANGE.total('dsh_requests_total')})", missing="0"),
+        number(
+            "Compactions",
+            "Completed in the time range.",
+            RANGE.total("dsh_context_compactions_total", COMPLETED),
+            missing="0",
+        ),
+        number(
+            "Failed attempts",
+            "Model calls that ended in an error in the time range, retried or not.",
+            RANGE.total("dsh_model_failed_attempts_total"),
+            missing="0",
+        ),
+        number(
+            "Cache hit share",
+            "The share of prompt tokens that came from the provider's cache.",
+            RANGE.cache_share(),
+            SHARE,
+            decimals=1,
+            steps=style.CACHE_SHARE,
+        ),
+        number("Cost", "Of all priced calls in the time range.", RANGE.total("dsh_cost_usd_total"), USD, decimals=2),
+    ]
+
+
+def next_to_compact() -> table.Panel:
+    forecast = f"min by (session) ({now('dsh_context_requests_until_compaction')})"
+    active = now("dsh_session_last_activity_timestamp_seconds")
+    resting = f"(time() - {active} > 120 and {now('dsh_session_turn_open')} == 0)"
+    # Sessions at rest come after those at work, and those without a forecast come last, by their pressure.
+    rank = (
+        f"(({forecast} + 1e9 and on (session) {resting}) or {forecast}"
+        f" or 1e12 - max by (session) ({PRESSURE}) or 2e12 * group by (session) ({ROUTE}))"
+    )
+    first = f"bottomk({ROWS}, {rank})"
+
+    def column(expr: str) -> str:
+        return f"{expr} and on (session) {first}"
+
+    def gauge(metric: str) -> str:
+        return column(f"max by (session) ({now(metric)})")
+
+    estimate = f"sum by (session) (max by (session, category) ({now('dsh_context_tokens')}))"
+    activity = f"max by (session, project, instance) ({active})"
+    return panels.listing(
+        "Next to be compacted",
+        f"The {ROWS} active sessions nearest to compaction, by a forecast of their requests left. Those at rest "
+        "come last. Context is the provider's count, and the gap is what it counts beyond the harness's estimate.",
+        {
+            "session": board.session_column("Session", 370),
+            "project": Column("Project"),
+            "model": Column("Model", panels.custom(width=150)),
+            "instance": Column("Host"),
+        },
+        [
+            (marked(figure("Requests left", width=115), style.REQUESTS_LEFT), column(forecast)),
+            (metered(figure("Pressure", SHARE, width=210), style.PRESSURE, 1), gauge("dsh_context_pressure_ratio")),
+            (figure("Context", TOKENS, None, 90), gauge("dsh_context_projected_tokens")),
+            (figure("Estimate", TOKENS, None, 90), column(estimate)),
+            (figure("Gap", TOKENS, None, 80), gauge("dsh_context_estimate_gap_tokens")),
+            (figure("Cost", USD, 2, 80), gauge("dsh_session_cost_usd")),
+            (figure("Quiet for", "s", 0, 90), column(f"clamp_min(round(time() - {activity}), 0)")),
+            (None, f"{first} * on (session) group_right () {ROUTE}"),
+        ],
+        "No active session",
+        order=(7, False),
+    )
+
+
+def most_expensive() -> table.Panel:
+    def highest(metric: str) -> str:
+        return f"max by (session, project) (max_over_time({select(metric, SCOPE)}[$__range]))"
+
+    dearest = f"topk({ROWS}, {highest('dsh_session_cost_usd')})"
+
+    def column(metric: str) -> str:
+        return f"{highest(metric)} and {dearest}"
+
+    return panels.listing(
+        "Most expensive sessions",
+        "Sessions that were active in the time range, by what they have cost since they began.",
+        {"session": board.session_column("Session", 370), "project": Column("Project")},
+        [
+            (metered(figure("Cost", USD, 2, 320), ((None, style.ACCENT),)), dearest),
+            (figure("Turns"), column("dsh_session_turns")),
+            (figure("Steps"), column("dsh_session_steps")),
+            (figure("Compactions"), column("dsh_session_compactions")),
+            (figure("Largest context", TOKENS, None), column("dsh_context_projected_tokens")),
+        ],
+        "No session with a known cost",
+    )
+
+
+def dashboard() -> model.Dashboard:
+    variables = [*board.scope(), board.group_by()]
+    page = board.Board("fleet", "Fleet", "All sessions: pressure, cost and faults.", "6h", "1m", variables)
+    page.line(3, *stats())
+    page.line(10, next_to_compact())
+    page.line(8, most_expensive())
+
+    def sums(title: str, about: str, unit: str, growth: str) -> timeseries.Panel:
+        # Every group with requests has a series, so that it has the same colour in all panels.
+        every_group = f"0 * {BAR.total('dsh_requests_total', by='$by')}"
+        return bars(title, about, unit, board.grouped(f"sum by ($by) ({growth}) or {every_group}"))
+
+    def counts(title: str, about: str, growth: str) -> timeseries.Panel:
+        return sums(title, about, "short", f"round({growth})").decimals(0).axis_soft_max(4)
+
+    def quantile(metric: str) -> prometheus.Dataquery:
+        return board.grouped(f"histogram_quantile(0.95, {BAR.total(f'{metric}_bucket', by='le, $by')}) >= 0")
+
+    switches = f'label_replace({BAR.growth("dsh_model_switches_total")}, "model", "$1", "to_model", "(.*)")'
+    pressure = board.grouped(f"max by ($by) ({PRESSURE} * on (session) group_left (model) {ROUTE})")
+    page.section("By ${by:text}")
+    page.line(
+        8,
+        panels.lines("Highest pressure", "The session nearest to its compaction threshold.", SHARE, pressure)
+        .axis_soft_max(1)
+        .thresholds(panels.thresholds(((None, "transparent"), (1, style.BAD))))
+        .thresholds_style(common.GraphThresholdsStyleConfig().mode(kind.GraphThresholdsStyleMode.DASHED)),
+        counts("Requests", "Requests that the model answered.", BAR.growth("dsh_requests_total")),
+        sums("Cost", "Of all priced calls.", USD, BAR.growth("dsh_cost_usd_total")),
+    )
+    page.line(
+        7,
+        counts("Compactions", "Completed compactions.", BAR.growth("dsh_context_compactions_total", COMPLETED)),
+        counts("Prunes", "Tool results that the harness shortened.", BAR.growth("dsh_context_prunes_total")),
+        counts("Model switches", "Changes of route within a session. By model, the one switched to.", switches),
+    )
+    page.line(
+        7,
+        counts("Failed attempts", "Model calls that ended in an error.", BAR.growth("dsh_model_failed_attempts_total")),
+        panels.stepwise(
+            "Reply time, 95th percentile",
+            "From a step's start to its reply, retries included.",
+            "s",
+            quantile("dsh_model_latency_seconds"),
+        ),
+        panels.stepwise(
+            "First token, 95th percentile",
+            "From a step's start to its first token.",
+            "s",
+            quantile("dsh_model_first_token_seconds"),
+        ),
+    )
+
+    def faults(title: str, about: str, metric: str, where: str, label: str) -> bargauge.Panel:
+        expr = f"round({RANGE.total(metric, where, label)})"
+        return panels.ranking(title, about, expr, label, COUNT, "None", top=6).color_scheme(panels.fixed(style.NEAR))
+
+    page.section("Faults")
+    page.line(
+        6,
+        faults("Model errors", "Failed attempts by error code.", "dsh_model_failed_attempts_total", "", "code"),
+        faults("Tool errors", "Tool calls that failed.", "dsh_tool_executions_total", 'outcome="error"', "tool"),
+        faults(
+            "Unfinished turns",
+            "Turns that did not complete, by the harness's reason.",
+            "dsh_turn_ends_total",
+            'reason!="completed"',
+            "reason",
+        ),
+    )
+    return page.build()

@@ -1,0 +1,146 @@
+"""What could be cut: rent, idle tools and cache breaks."""
+
+import board
+import panels
+import style
+from grafana_foundation_sdk.builders import stat, table
+from grafana_foundation_sdk.models import dashboard as model
+from panels import Column, figure, metered, number, over_time
+from promql import BAR, RANGE
+from style import CATEGORIES, GAP, PROVIDER, SHARE, TOKENS, USD
+
+SCHEMAS = RANGE.total("dsh_tool_schema_sent_tokens_total", by="tool")
+CALLS = RANGE.total("dsh_tool_executions_total", by="tool")
+NEVER_CALLED = f"({SCHEMAS} > 0 unless {CALLS} > 0)"
+BREAK_COST = "dsh_cache_break_cost_usd_total"
+
+
+def share(tokens: str) -> str:
+    """Of all estimated tokens sent."""
+    return f"{tokens} / on () group_left () ({RANGE.sent()} > 0)"
+
+
+def rent(title: str, tokens: str, category: str) -> list[tuple[Column | None, str]]:
+    bar = metered(figure(title, TOKENS, None, 240), ((None, CATEGORIES[category].colour),))
+    return [(bar, tokens), (figure("Of all sent", SHARE, 1), share(tokens))]
+
+
+def stats() -> list[stat.Panel]:
+    cost, breaks = RANGE.total("dsh_cost_usd_total"), RANGE.total(BREAK_COST)
+
+    def of_all(title: str, about: str, tokens: str) -> stat.Panel:
+        return number(title, f"{about}, as a share of all estimated tokens sent.", share(tokens), SHARE, decimals=1)
+
+    return [
+        number("Cost", "Of all priced calls in the time range.", cost, USD, decimals=2),
+        number(
+            "Lost to cache breaks", "Paid beyond the price of a cache read.", breaks, USD, decimals=2, missing="None"
+        ),
+        number(
+            "Breaks' share of cost",
+            "What an unbroken cache would save.",
+            f"{breaks} / ({cost} > 0)",
+            SHARE,
+            decimals=1,
+            missing="None",
+        ),
+        of_all("Tool results", "Results, each counted in every request that carried it", RANGE.sent("tool_results")),
+        of_all("Injections", "Injected messages, counted likewise", RANGE.sent("injected")),
+        of_all("Schemas never called", "Schemas of tools that nobody called", f"(sum({NEVER_CALLED}) or vector(0))"),
+    ]
+
+
+def tool_rent() -> table.Panel:
+    tokens = f"({RANGE.total('dsh_tool_rent_tokens_total', by='tool')} > 0)"
+    results = RANGE.total("dsh_tool_result_tokens_total", by="tool")
+    return panels.listing(
+        "Rent by tool",
+        "A result is sent again with every later request, until it is pruned or compacted. Rent is its estimated "
+        "tokens times those requests. Shorten the results of the tools at the top.",
+        {"tool": Column("Tool", panels.custom(width=210))},
+        [
+            *rent("Rent", tokens, "tool_results"),
+            (figure("Calls"), f"round({CALLS}) and {tokens}"),
+            (figure("Per result", TOKENS, None), f"round({results} / ({CALLS} > 0)) and {tokens}"),
+        ],
+        "No tool results",
+    )
+
+
+def producer_rent() -> table.Panel:
+    tokens = f"({RANGE.total('dsh_injection_rent_tokens_total', by='producer')} > 0)"
+    count = RANGE.total("dsh_injections_total", by="producer")
+    size = RANGE.total("dsh_injection_tokens_total", by="producer")
+    return panels.listing(
+        "Rent by producer",
+        "Estimated tokens that the harness and its plugins injected, times the requests that carried them.",
+        {"producer": Column("Producer", panels.custom(width=210))},
+        [
+            *rent("Rent", tokens, "injected"),
+            (figure("Injections"), f"round({count}) and {tokens}"),
+            (figure("Per injection", TOKENS, None), f"round({size} / ({count} > 0)) and {tokens}"),
+        ],
+        "No injections",
+    )
+
+
+def never_called() -> table.Panel:
+    return panels.listing(
+        "Tools sent and never called",
+        "Their schemas went with every request, and no call to them ended in the time range. Choose a project to see "
+        "what it could turn off.",
+        {"tool": Column("Tool")},
+        rent("Schema tokens sent", NEVER_CALLED, "tool_schemas"),
+        "Every tool was called",
+    )
+
+
+def cache_breaks() -> table.Panel:
+    breaks = f"({RANGE.total('dsh_cache_breaks_total', by='cause')} > 0)"
+    return panels.listing(
+        "Cache breaks by cause",
+        "Requests that read much less from the cache than they could have, by what changed before them. The price is "
+        "what the lost tokens cost beyond a cache read.",
+        {"cause": Column("Cause")},
+        [
+            (
+                metered(figure("Price", USD, 2, 240), ((None, style.NEAR),)),
+                f"{RANGE.total(BREAK_COST, by='cause')} and {breaks}",
+            ),
+            (figure("Breaks"), f"round({breaks})"),
+            (
+                figure("Tokens lost", TOKENS, None),
+                f"{RANGE.total('dsh_cache_lost_tokens_total', by='cause')} and {breaks}",
+            ),
+        ],
+        "No cache breaks",
+    )
+
+
+def dashboard() -> model.Dashboard:
+    page = board.Board("savings", "Savings", "What is paid for and could be cut.", "7d", "", board.scope())
+    sent = {part: RANGE.sent(name) for name, part in CATEGORIES.items()}
+    page.line(3, *stats())
+    page.line(8, tool_rent(), producer_rent())
+    page.line(
+        8,
+        never_called(),
+        panels.parts(
+            "All that was sent",
+            "The harness's estimates, summed over all requests, beside the provider's count of the same prompts.",
+            {**sent, GAP: f"{RANGE.gap()} and {RANGE.sent()}", PROVIDER: RANGE.counted()},
+            TOKENS,
+        ),
+    )
+    page.line(
+        8,
+        cache_breaks(),
+        panels.bars(
+            "Price of cache breaks",
+            "A cause that starts on one day points to a change in a prompt, a plugin or a route.",
+            USD,
+            over_time(f"{BAR.total(BREAK_COST, by='cause')} > 0", "{{cause}}"),
+            missing="No cache breaks",
+        ),
+    )
+    return page.build()

@@ -1,0 +1,212 @@
+"""One session in depth, whether it is at work, finished or backfilled."""
+
+import board
+import history
+import panels
+import style
+from grafana_foundation_sdk.builders import bargauge, common, stat, table, timeseries
+from grafana_foundation_sdk.builders import dashboard as build
+from grafana_foundation_sdk.models import common as kind
+from grafana_foundation_sdk.models import dashboard as model
+from history import SESSION
+from panels import figure, number, over_time
+from promql import select
+from style import CATEGORIES, GAP, PROVIDER, SHARE, TOKENS, USD, Part
+
+THRESHOLD = Part("Compaction threshold", style.EVENTS["compaction"].colour)
+WINDOW = Part("Window", style.NEUTRAL)
+
+
+def last(metric: str, *matchers: str) -> str:
+    return f"last_over_time({select(metric, *matchers)}[$__range])"
+
+
+def latest(metric: str, where: str = "", by: str = "") -> str:
+    """A gauge as it is, or else as it was when the session went quiet, by the source that saw the session last."""
+    newest = f"topk(1, {last('dsh_session_last_activity_timestamp_seconds', SESSION)})"
+    then = f"{last(metric, SESSION, where)} and on (job, instance, origin) {newest}"
+    top = f"max by ({by}) " if by else "max"
+    now = select(metric, SESSION, where)
+    return f"({top}({now}) or on () {top}({then}))"
+
+
+def last_request(metric: str, where: str = "") -> str:
+    """A figure of the newest request. Scraped, each slot ends with another request."""
+    newest = f"topk(1, {last('dsh_request_number', SESSION)})"
+    return f"max({last(metric, SESSION, where)} and on (job, instance, origin, slot) {newest})"
+
+
+def tokens(category: str) -> str:
+    where = f'category="{category}"'
+    return f"({latest('dsh_context_tokens', where)} or {last_request('dsh_request_context_tokens', where)})"
+
+
+ESTIMATE = (
+    f"(sum({latest('dsh_context_tokens', by='category')})"
+    f" or {' + '.join(last_request('dsh_request_context_tokens', f'category={name!r}') for name in CATEGORIES)})"
+)
+COUNTED = f"({latest('dsh_context_projected_tokens')} or {last_request('dsh_request_prompt_tokens')})"
+
+
+def identity() -> stat.Panel:
+    about = "The session's project and the model of its latest request."
+    query = panels.instant(latest("dsh_context_info", by="project, model"), "{{project}} · {{model}}")
+    return (
+        panels.ask(stat.Panel(), "Project and model", about, [query])
+        .no_value("unknown")
+        .color_mode(kind.BigValueColorMode.NONE)
+        .graph_mode(kind.BigValueGraphMode.NONE)
+        .text_mode(kind.BigValueTextMode.NAME)
+        .reduce_options(panels.last_value())
+        .text(common.VizTextDisplayOptions().value_size(17))
+    )
+
+
+def stats() -> list[stat.Panel]:
+    turns = f"{latest('dsh_session_turns')} or {last_request('dsh_request_turn')}"
+    return [
+        number("Turns", "Turns that the session has started.", turns),
+        number("Steps", "Steps that it has started. Each makes one request.", latest("dsh_session_steps")),
+        number(
+            "Tokens reclaimed",
+            "Estimated tokens that compaction, pruning and edits have cut from its context.",
+            latest("dsh_session_reclaimed_tokens"),
+            TOKENS,
+            decimals=None,
+        ),
+        number("Injections", "Messages added by the harness and its plugins.", latest("dsh_session_injections")),
+        number("Switches", "Changes of provider or model.", latest("dsh_session_model_switches")),
+        number(
+            "Cost",
+            "What its priced calls have cost, without its subagents.",
+            latest("dsh_session_cost_usd"),
+            USD,
+            decimals=2,
+        ),
+        number(
+            "Pressure",
+            "The harness's own measure of the context over its compaction threshold. It compacts at 100%.",
+            latest("dsh_context_pressure_ratio"),
+            SHARE,
+            steps=style.PRESSURE,
+        ),
+        number(
+            "Requests to compaction",
+            "A forecast at the recent rate of growth. Only an active session that grows has one.",
+            f"min({select('dsh_context_requests_until_compaction', SESSION)})",
+            steps=style.REQUESTS_LEFT,
+            missing="no forecast",
+        ),
+    ]
+
+
+def occupancy() -> timeseries.Panel:
+    def gauge(metric: str, part: Part) -> tuple[Part, str]:
+        return part, f"max({select(metric, SESSION)})"
+
+    curves = dict(
+        [
+            (Part("Estimate", style.ACCENT), f"sum(max by (category) ({select('dsh_context_tokens', SESSION)}))"),
+            gauge("dsh_context_projected_tokens", PROVIDER),
+            gauge("dsh_context_compaction_threshold_tokens", THRESHOLD),
+        ]
+    )
+    about = "The context against the clock, for as long as an exporter followed the session."
+    queries = [over_time(expr, part.title) for part, expr in curves.items()]
+    panel = panels.lines("Context over time", about, TOKENS, *queries, missing="Not followed live")
+    panel.override_by_name(THRESHOLD.title, panels.custom(lineStyle={"fill": "dash", "dash": [8, 6]}, lineWidth=1))
+    return panels.paint(panel, *curves)
+
+
+def subagents() -> table.Panel:
+    direct = last("dsh_context_info", 'parent="$session"')
+    descendants = last("dsh_subagent_info", 'root="$session"')
+    children = f"({descendants} or ({direct} and on (session) {last('dsh_subagent_info')}))"
+
+    def of_children(metric: str) -> str:
+        return f"max by (session) ({last(metric)} and on (session) {children})"
+
+    return panels.listing(
+        "Subagents",
+        "The sessions that this one delegated to, with their latest figures. Context is the provider's count.",
+        {"session": board.session_column("Subagent", 320)},
+        [
+            (figure("Steps"), of_children("dsh_session_steps")),
+            (figure("Context", TOKENS, None), of_children("dsh_context_projected_tokens")),
+            (panels.marked(figure("Pressure", SHARE), style.PRESSURE), of_children("dsh_context_pressure_ratio")),
+            (figure("Cost", USD, 3), of_children("dsh_session_cost_usd")),
+        ],
+        "No subagents",
+    )
+
+
+def sessions() -> build.QueryVariable:
+    longest_first = "sort_desc(max by (session) (max_over_time(dsh_request_number[$__range])))"
+    variable = board.query_variable("session", f"query_result({longest_first})").regex('/session="(.+)"/')
+    return variable.description("The sessions with a request in the time range, longest first.")
+
+
+def dashboard() -> model.Dashboard:
+    variables: list[board.Variable] = [
+        sessions(),
+        board.one_of("per", "One bar per", {"request": "number", "turn": "turn"}),
+        build.DatasourceVariable("traces").label("Traces").type("tempo").description("Where model switches link to."),
+        build.TextBoxVariable("page")
+        .label("Exporter's page")
+        .default_value("http://127.0.0.1:9465")
+        .description("Where your browser reaches the exporter of this session."),
+    ]
+    page = board.Board("session", "Session", "What fills one session's context window.", "6h", "30s", variables)
+    own_page = build.DashboardLink("On the exporter's page").type(model.DashboardLinkType.LINK).icon("external link")
+    page.builder.link(own_page.url(history.PAGE).target_blank(True))
+
+    page.line(3, identity(), *stats(), widths=[5, 2, 2, 3, 2, 2, 2, 2, 4])
+    page.line(12, history.chart())
+    composition = {part: tokens(name) for name, part in CATEGORIES.items()}
+    window = latest("dsh_context_window_tokens")
+    page.line(
+        7,
+        panels.parts(
+            "Composition now",
+            "The harness's estimate of each part, and what the provider counts beyond their sum (negative where it "
+            "counts less). For a finished session, as it ended.",
+            {**composition, GAP: f"{COUNTED} - {ESTIMATE}"},
+            TOKENS,
+        ),
+        panels.parts(
+            "Against the window",
+            "The provider's count is that of the last prompt plus the estimated change since. Headroom is the window "
+            "minus that. The threshold is assumed from the harness's defaults unless the exporter's config gives it.",
+            {
+                Part("Estimate", style.ACCENT): ESTIMATE,
+                PROVIDER: COUNTED,
+                THRESHOLD: latest("dsh_context_compaction_threshold_tokens"),
+                Part("Headroom", style.GOOD): f"{window} - {COUNTED}",
+                WINDOW: window,
+            },
+            TOKENS,
+        ),
+        panels.ranking(
+            "Largest tool schemas",
+            "Estimated tokens of the five largest schemas. Every request sends them again.",
+            latest("dsh_context_tool_schema_tokens", by="tool"),
+            "tool",
+            TOKENS,
+            "unknown",
+            top=5,
+        ).color_scheme(panels.fixed(CATEGORIES["tool_schemas"].colour)),
+    )
+    page.line(9, history.events(), occupancy(), widths=[14, 10])
+
+    def by_status(title: str, about: str, metric: str, missing: str) -> bargauge.Panel:
+        query = panels.instant(latest(metric, by="status"), "{{status}}")
+        return panels.gauges(title, about, [query], style.COUNT, missing)
+
+    page.line(
+        6,
+        subagents(),
+        by_status("Todos", "The items of the session's todo list.", "dsh_session_todos", "No todo list"),
+        by_status("Graph work", "The work items of its agent graph.", "dsh_graph_work_items", "No agent graph"),
+        widths=[14, 5, 5],
+    )
+    return page.build()
