@@ -70,6 +70,11 @@ class Process:
     def running(self):
         return self.child.poll() is None
 
+    def finish(self):
+        """Waits until it has ended well by itself."""
+        assert self.child.wait(3 * PATIENCE) == 0, self.log()
+        return self
+
     def stop(self, how=signal.SIGTERM):
         """Signals it and its children, and returns its exit status."""
         if self.running():

@@ -1,6 +1,7 @@
 """What can be asked of each running program."""
 
 import json
+import re
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -37,10 +38,22 @@ class Server(Process):
         except urllib.error.HTTPError as error:
             raise AssertionError(f"{path} {parameters}: {error.code} {error.read().decode()}") from None
 
+    def post(self, path, body, **headers):
+        """The status of the reply."""
+        try:
+            with _direct.open(urllib.request.Request(f"{self.url}{path}", body, headers), timeout=PATIENCE) as reply:
+                return reply.status
+        except urllib.error.HTTPError as error:
+            return error.code
+
 
 class Exporter(Server):
     def metrics(self):
         return self.get("/metrics")
+
+    def total(self, metric):
+        """The sum of a metric's series in one scrape."""
+        return sum(float(value) for value in re.findall(rf"^{metric}(?:{{.*}})? (\S+)", self.metrics(), re.MULTILINE))
 
 
 class Database(Server):
@@ -116,10 +129,6 @@ class Harness(Process):
     def __init__(self, command, log_file, env, out):
         super().__init__(command, log_file, env)
         self.out = out
-
-    def finish(self):
-        assert self.child.wait(3 * PATIENCE) == 0, self.log()
-        return self
 
     def expected(self, name):
         """The rows of `sessions` or `requests` by the harness's own estimator, once it has finished."""
