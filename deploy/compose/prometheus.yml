@@ -1,0 +1,19 @@
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+storage:
+  tsdb:
+    # Backfill sends all of the past. Prometheus must accept even what retention will then drop.
+    out_of_order_time_window: 10y
+
+rule_files: [alerts.yml]
+
+scrape_configs:
+  - job_name: dsh-exporter
+    # Each request's samples carry its own time.
+    honor_timestamps: true
+    static_configs:
+      - targets: ["exporter:9465"]
+        # The same as backfill's.
+        labels: { instance: local }
