@@ -35,11 +35,19 @@ pub struct Config {
 #[serde(default, deny_unknown_fields)]
 struct File {
     limits: Limits,
-    threshold: Vec<ThresholdRule>,
+    threshold: Vec<Located<ThresholdRule>>,
     project: Vec<ProjectRule>,
     store: Vec<StoreRule>,
-    price: Vec<Price>,
+    price: Vec<Located<Price>>,
     days_off: DaysOff,
+}
+
+/// A table that is checked as a whole. Without this wrapper, its error would point at the first table of its array.
+#[derive(Deserialize)]
+struct Located<T>(T);
+
+fn tables<T>(located: Vec<Located<T>>) -> Vec<T> {
+    located.into_iter().map(|table| table.0).collect()
 }
 
 /// A configuration that cannot be used.
@@ -69,9 +77,9 @@ impl Config {
             Store::new(&if path.starts_with("~") { path } else { folder.join(path) }).map(|store| (store, labels))
         };
         Ok(Self {
-            prices: Prices::new(file.price, file.days_off)?,
+            prices: Prices::new(tables(file.price), file.days_off)?,
             limits: file.limits,
-            thresholds: file.threshold,
+            thresholds: tables(file.threshold),
             projects: file.project,
             stores: file.store.into_iter().map(locate).collect::<Result<_, _>>()?,
             home: std::env::home_dir(),
