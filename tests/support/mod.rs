@@ -3,11 +3,15 @@
 // Each test binary uses its own part of this.
 #![allow(dead_code, unused_imports)]
 
+mod expected;
 mod exporter;
+mod home;
 mod log;
 mod scrape;
 
+pub use expected::{all_recordings, assert_close, assert_fields, column_sum, expected_rows};
 pub use exporter::{Exporter, command, json_lines, scan_json, wait_for};
+pub use home::{Home, metrics_of};
 pub use log::{Log, append, decoded, frame, usage};
 pub use scrape::{Point, Scrape};
 

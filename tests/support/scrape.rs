@@ -59,4 +59,15 @@ impl Scrape {
     pub fn sum(&self, selector: &str) -> f64 {
         self.select(selector).iter().map(|point| point.value).sum()
     }
+
+    /// Their sums by some labels, whose values are joined with `/`, as a JSON object of whole numbers without the zeros.
+    pub fn sums_by(&self, selector: &str, labels: &[&str]) -> serde_json::Value {
+        let mut sums = BTreeMap::<String, i64>::new();
+        for point in self.select(selector).into_iter().filter(|point| point.value != 0.0) {
+            assert_eq!(point.value.fract(), 0.0, "{point:?}");
+            let values: Vec<_> = labels.iter().map(|&label| point.labels[label].as_str()).collect();
+            *sums.entry(values.join("/")).or_default() += point.value as i64;
+        }
+        serde_json::json!(sums)
+    }
 }
