@@ -121,7 +121,7 @@ def gauges(
         .sizing(kind.BarGaugeSizing.MANUAL)
         .min_viz_height(16)
         .max_viz_height(28)
-        .text(common.VizTextDisplayOptions().title_size(13).value_size(14))
+        .text(common.VizTextDisplayOptions().title_size(12).value_size(14))
     )
 
 

@@ -23,13 +23,13 @@ class Window:
     def growth(self, metric: str, where: str = "") -> str:
         """What each series of a counter gained.
 
-        increase() would extrapolate the sparse samples of a backfill. Those never reset, and each change follows a
-        sample of the old value within five minutes, so a plain difference is exact.
+        increase() would extrapolate the sparse samples of a backfill. There each change follows a sample of the old
+        value within five minutes, so a plain difference is exact, unless a second backfill started again from 0.
         """
-        live, past = (select(metric, SCOPE, where, origin) for origin in ('origin=""', 'origin="backfill"'))
-        within = f"[{self.length}]{self.end}"
+        past, within = select(metric, SCOPE, where, 'origin="backfill"'), f"[{self.length}]{self.end}"
         before = f"last_over_time({past}[10m]{self.start}) or min_over_time({past}{within})"
-        return f"increase({live}{within}) or (max_over_time({past}{within}) - ({before}))"
+        exact = f"last_over_time({past}{within}) - ({before}) >= 0 unless resets({past}{within}) > 0"
+        return f"({exact}) or increase({select(metric, SCOPE, where)}{within})"
 
     def total(self, metric: str, where: str = "", by: str = "") -> str:
         return f"sum{f' by ({by}) ' if by else ''}({self.growth(metric, where)})"
