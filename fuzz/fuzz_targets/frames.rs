@@ -1,0 +1,42 @@
+//! Frames and line splitting: a log gives the same facts however it is framed, and wherever a reading stops.
+#![no_main]
+
+use std::io::Cursor;
+
+use dsh_exporter::fold::{Fact, Session};
+use dsh_exporter::source::Reader;
+use dsh_exporter_fuzz::DEFAULTS;
+
+/// The facts of a log that is read at each of these sizes in turn. `None` if a reading fails.
+fn facts(log: &[u8], compressed: bool, sizes: &[usize]) -> Option<Vec<Fact>> {
+    let (mut reader, mut facts) = (Reader::default(), Vec::new());
+    for &size in sizes {
+        let keep = |_: &Session, more: Vec<Fact>| {
+            facts.extend(more);
+            true
+        };
+        reader.read_from(&mut Cursor::new(&log[..size]), compressed, size as u64, &DEFAULTS.prices, keep).ok()?;
+    }
+    Some(facts)
+}
+
+/// Returns the facts of a log that can be read.
+fn check_growth(log: &[u8], compressed: bool, choice: usize) -> Option<Vec<Fact>> {
+    let at_once = facts(log, compressed, &[log.len()])?;
+    let pause = choice % (log.len() + 1);
+    assert_eq!(facts(log, compressed, &[pause, log.len()]).as_ref(), Some(&at_once), "after a pause at byte {pause}");
+    Some(at_once)
+}
+
+libfuzzer_sys::fuzz_target!(|log: &[u8]| {
+    // Any change to the input moves the pause, and a recording is a valid input as it is.
+    let choice = log.iter().fold(0, |hash: usize, &byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
+    check_growth(log, true, choice);
+
+    // Few mutations leave a frame valid, so the text is also framed here.
+    if let Some(plain) = check_growth(log, false, choice) {
+        let lines: Vec<_> = log.split_inclusive(|&byte| byte == b'\n').collect();
+        let frames = lines.chunks(1 + choice % 7).map(|batch| zstd::bulk::compress(&batch.concat(), 1).unwrap());
+        assert_eq!(check_growth(&frames.collect::<Vec<_>>().concat(), true, choice), Some(plain));
+    }
+});

@@ -1,0 +1,28 @@
+//! What the fuzz targets share.
+
+use std::sync::LazyLock;
+
+use dsh_exporter::config::Config;
+use dsh_exporter::fold::{Fact, Session, Totals};
+use dsh_exporter::metrics::{Bar, Scope, Tally};
+use dsh_exporter::summary::Summary;
+
+pub static DEFAULTS: LazyLock<Config> = LazyLock::new(Config::default);
+
+/// Turns a fold into metrics as `serve` does. Whatever the input, a counter may only gain a finite amount.
+pub fn check_metrics(session: &Session, facts: &[Fact], config: &Config) {
+    let (mut tally, mut totals) = (Tally::new(session.header(), &config.prices), Totals::default());
+    for fact in facts {
+        tally.add(fact);
+        totals.add(fact, &config.prices);
+    }
+    let scope = Scope::of(session.header(), "/home/ann/.dsh/sessions/p/s/session.jsonl".as_ref(), config);
+    for (series, amount) in tally.into_series(&scope) {
+        assert!(amount.value.is_finite() && amount.value >= 0.0, "{series:?} gains {amount:?}");
+    }
+
+    let bars: Vec<_> = facts.iter().filter_map(Bar::of).collect();
+    assert!(bars.is_sorted_by(|a, b| a.time < b.time), "two requests share a time");
+    let summary = Summary::new(session, &totals, scope.project, config);
+    assert!(summary.pressure_ratio.is_none_or(f64::is_finite));
+}
