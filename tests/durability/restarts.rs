@@ -1,0 +1,75 @@
+//! What an install and a restart show, and what they read.
+
+use std::fs;
+use std::time::{Duration, UNIX_EPOCH};
+
+use crate::site::{DAY, MINUTE, REQUESTS, Site, ago, reach};
+use crate::support::{Exporter, Log, Scrape};
+
+const READ_BYTES: &str = "dsh_exporter_read_bytes_total";
+
+fn bars(scrape: &Scrape) -> Vec<u64> {
+    let mut numbers: Vec<_> = scrape.select("dsh_request_number").iter().map(|bar| bar.value as u64).collect();
+    numbers.sort_unstable();
+    numbers
+}
+
+#[test]
+fn a_restart_reads_only_the_logs_that_changed_and_counts_what_it_missed() {
+    let site = Site::new();
+    let mut logs: Vec<_> = (0..20).map(|number| Log::at(&format!("old-{number}"), ago(DAY))).collect();
+    for log in &mut logs {
+        let file = fs::File::open(site.work(log, 2)).unwrap();
+        file.set_modified(UNIX_EPOCH + Duration::from_millis(log.time as u64)).unwrap();
+    }
+    let read_cold = reach(&site.start(), REQUESTS, 40).sum(READ_BYTES);
+    assert_eq!(site.start().scrape().sum(READ_BYTES), read_cold);
+
+    let changed = [site.work(&mut logs[7], 3), site.work(&mut Log::new("new"), 1)];
+    let scrape = site.start().scrape();
+    assert_eq!(scrape.sum(REQUESTS), 44.0);
+    let sizes = changed.map(|path| path.metadata().unwrap().len() as f64);
+    assert_eq!(scrape.sum(READ_BYTES) - read_cold, sizes.iter().sum::<f64>());
+}
+
+#[test]
+fn an_install_or_a_lost_state_counts_nothing_of_the_past() {
+    let site = Site::new();
+    let mut log = Log::at("running", ago(MINUTE));
+    site.work(&mut log, 5);
+    for _ in 0..2 {
+        let exporter = Exporter::start(&site.store, &site.state, &[]);
+        assert_eq!(exporter.scrape().sum(REQUESTS), 0.0);
+        log.time = ago(0);
+        site.work(&mut log, 2);
+        reach(&exporter, REQUESTS, 2);
+        drop(exporter);
+        fs::remove_dir_all(&site.state).unwrap();
+        // The log's clock ran ahead by a millisecond an event.
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}
+
+#[test]
+fn requests_that_no_scrape_carried_arrive_after_a_restart() {
+    let site = Site::new();
+    let mut log = Log::at("busy", ago(MINUTE));
+    site.work(&mut log, 2);
+    let mut exporter = site.start();
+    assert_eq!(bars(&exporter.scrape()), [1, 2]);
+    site.work(&mut log, 2);
+    site.wait_for_commit(4);
+    assert!(exporter.terminate().success());
+
+    site.work(&mut log, 1);
+    drop(site.start());
+    assert_eq!(bars(&site.start().scrape()), [3, 4, 5]);
+}
+
+#[test]
+fn so_do_those_of_a_session_that_has_gone_idle_since() {
+    let site = Site::new();
+    site.work(&mut Log::at("idle", ago(20 * MINUTE)), 3);
+    assert!(site.start().terminate().success());
+    assert_eq!(bars(&site.start().scrape()), [1, 2, 3]);
+}

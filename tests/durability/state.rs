@@ -1,0 +1,86 @@
+//! The state is private, has one owner, and is never overwritten when it cannot be used.
+
+use std::fs;
+use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::process::Stdio;
+
+use crate::site::{REQUESTS, Site, reach};
+use crate::support::Log;
+
+/// A state that has counted three requests, left by `kill -9`.
+fn used_site() -> Site {
+    let site = Site::new();
+    site.work(&mut Log::new("first"), 3);
+    reach(&site.start(), REQUESTS, 3);
+    site
+}
+
+/// Runs some SQL, and leaves everything in the database file.
+fn edit(site: &Site, sql: &str) {
+    site.database().execute_batch(&format!("{sql}; PRAGMA wal_checkpoint(TRUNCATE)")).unwrap();
+}
+
+#[track_caller]
+fn assert_refused(site: &Site, phrases: &[&str]) {
+    let contents = || ["state.db", "state.db-wal"].map(|name| fs::read(site.state.join(name)).unwrap_or_default());
+    let before = contents();
+    let mut command = site.command(&["timeout", "60"]);
+    let output = command.args(["--web.listen-address", "127.0.0.1:0"]).stdin(Stdio::null()).output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(1), "{message}");
+    for phrase in phrases.iter().chain([&site.state.to_str().unwrap()]) {
+        assert!(message.contains(phrase), "`{phrase}` is not in: {message}");
+    }
+    assert!(contents() == before, "the state was changed");
+}
+
+#[test]
+fn a_second_exporter_is_refused_and_the_first_goes_on() {
+    let site = used_site();
+    let first = site.start();
+    assert_refused(&site, &["another dsh-exporter is using it", "--state-dir"]);
+    site.work(&mut Log::new("second"), 1);
+    reach(&first, REQUESTS, 4);
+}
+
+#[test]
+fn a_newer_state_is_refused() {
+    let site = used_site();
+    edit(&site, "PRAGMA user_version = 2");
+    assert_refused(&site, &["format 2", "newer dsh-exporter", "Run the newer version"]);
+}
+
+#[test]
+fn another_programs_database_is_refused() {
+    let site = Site::new();
+    fs::create_dir(&site.state).unwrap();
+    edit(&site, "CREATE TABLE orders (id)");
+    assert_refused(&site, &["not a dsh-exporter state"]);
+}
+
+#[test]
+fn a_damaged_state_is_refused() {
+    let faults: [fn(&Site, fs::File); 5] = [
+        |_, file| file.write_all_at(&[b'?'; 100], 0).unwrap(),
+        |_, file| file.write_all_at(&[b'?'; 4096], 2 * 4096).unwrap(),
+        |_, file| file.set_len(5000).unwrap(),
+        |site, _| edit(site, "UPDATE totals SET amount = 'many'"),
+        |site, _| edit(site, "DROP TABLE finished_logs"),
+    ];
+    for fault in faults {
+        let site = used_site();
+        edit(&site, "SELECT 1");
+        fault(&site, fs::File::options().write(true).open(site.state.join("state.db")).unwrap());
+        assert_refused(&site, &["it is damaged", "Restore the folder from a backup"]);
+    }
+}
+
+#[test]
+fn only_its_owner_can_read_the_state_whatever_the_umask() {
+    let site = Site::new();
+    let _exporter = site.start_under(&["sh", "-c", r#"umask 0; exec "$@""#, "sh"]);
+    let mode = |metadata: fs::Metadata| metadata.permissions().mode() & 0o777;
+    assert_eq!(mode(site.state.metadata().unwrap()), 0o700);
+    let modes: Vec<_> = site.state.read_dir().unwrap().map(|file| mode(file.unwrap().metadata().unwrap())).collect();
+    assert_eq!(modes, [0o600; 4]);
+}
