@@ -20,7 +20,7 @@ x-reader: &reader
     DSH_EXPORTER_STORE: /sessions
     # So that a session in your home folder has the project `~`, not your user name.
     HOME: ${HOME:-/}
-    OTEL_RESOURCE_ATTRIBUTES: service.instance.id=local
+    DSH_EXPORTER_PUSH_INSTANCE: local
   volumes:
     - state:/state
     - type: bind
@@ -72,7 +72,7 @@ services:
     profiles: [demo]
     command: [serve, --demo, --remote-write.url=http://demo-prometheus:9090/api/v1/write]
     environment:
-      OTEL_RESOURCE_ATTRIBUTES: service.instance.id=demo
+      DSH_EXPORTER_PUSH_INSTANCE: demo
     tmpfs: ["/tmp:mode=1777"]
     ports: ["127.0.0.1:9465:9465"]
     depends_on: [demo-prometheus]

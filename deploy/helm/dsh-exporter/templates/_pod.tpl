@@ -44,8 +44,8 @@ spec:
     - name: POD_NAME
       valueFrom:
         fieldRef: { fieldPath: metadata.name }
-    - name: OTEL_RESOURCE_ATTRIBUTES
-      value: {{ printf "service.instance.id=%s" .instance | quote }}
+    - name: DSH_EXPORTER_PUSH_INSTANCE
+      value: {{ quote .instance }}
     {{- range $values.env }}
     - {{ toJson . }}
     {{- end }}

@@ -1,5 +1,5 @@
 {{- if eq .Values.mode "sidecar" }}
-{{- if not (or .Values.remoteWriteUrl .Values.envFrom (regexMatch "OTEL_EXPORTER_OTLP_(METRICS_)?ENDPOINT|REMOTE_WRITE_URL" (toJson .Values.env))) }}
+{{- if not (or .Values.remoteWriteUrl .Values.envFrom (regexMatch "(?i)otlp.(metrics.)?endpoint|remote.write.url" (toJson (list .Values.env .Values.args)))) }}
   {{- fail "a sidecar must push, since nobody scrapes a pod that has ended: set remoteWriteUrl, or OTEL_EXPORTER_OTLP_ENDPOINT in env" }}
 {{- end }}
 {{- if .Values.serviceMonitor.enabled }}
