@@ -43,6 +43,7 @@ x-prometheus: &prometheus
 services:
   exporter:
     <<: *reader
+    command: [serve, --web.page]
     restart: unless-stopped
     ports: ["127.0.0.1:9465:9465"]
 
@@ -70,7 +71,7 @@ services:
   demo:
     <<: *exporter
     profiles: [demo]
-    command: [serve, --demo, --remote-write.url=http://demo-prometheus:9090/api/v1/write]
+    command: [serve, --demo, --web.page, --remote-write.url=http://demo-prometheus:9090/api/v1/write]
     environment:
       DSH_EXPORTER_PUSH_INSTANCE: demo
     tmpfs: ["/tmp:mode=1777"]
