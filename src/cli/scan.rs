@@ -36,7 +36,8 @@ pub struct Arguments {
     #[arg(long, env = "DSH_EXPORTER_BY", conflicts_with = "requests", ignore_case = true)]
     by: Option<Dimension>,
 
-    /// Leave out what happened before a date or time (in UTC unless it has an offset), or an age such as 7d
+    /// Only the sessions that were active since this time; with --by or --requests, only the events since then. A date
+    /// or time (in UTC unless it has an offset), or an age such as 7d
     #[arg(long, env = "DSH_EXPORTER_SINCE", value_name = "TIME", default_value = "all", value_parser = time::parse)]
     since: Millis,
 

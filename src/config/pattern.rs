@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-/// A glob in which `*` matches anything, `/` included.
+/// A glob in which `*` matches anything, `/` included, and letter case does not matter.
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Pattern(glob::Pattern);
@@ -19,6 +19,6 @@ impl TryFrom<String> for Pattern {
 
 impl Pattern {
     pub fn matches(&self, text: &str) -> bool {
-        self.0.matches(text)
+        self.0.matches_with(text, glob::MatchOptions { case_sensitive: false, ..glob::MatchOptions::new() })
     }
 }

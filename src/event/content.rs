@@ -2,12 +2,13 @@
 
 use std::fmt;
 
-use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::Deserialize;
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::ToolSchema;
-use super::scalar::{Text, name_or_unknown, utf16_len};
+use super::scalar::{Length, Lossy, Prompt, name_or_unknown, utf16_len};
 
 /// How deep tool results may nest. The harness writes one level.
 pub const MAX_NESTING: usize = 16;
@@ -63,7 +64,7 @@ impl<'de> Deserialize<'de> for FingerprintedContent {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Blocks {
     depth: usize,
     fingerprint: bool,
@@ -118,64 +119,103 @@ impl<'de> Visitor<'de> for Block<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<(), A::Error> {
-        let inner_blocks = Blocks { depth: self.within.depth + 1, ..self.within };
-        let [mut kind, mut text, mut name, mut arguments] = [Text::default(); 4];
-        let (mut inner, mut early_inner, mut failed) = (Content::default(), None, false);
-        let (mut json, mut offloaded) = (ObjectLength::default(), 0);
-        while let Some(key) = fields.next_key::<Text>()? {
-            if key.escaped() == "content" && kind.escaped() == "tool-result" {
-                inner = fields.next_value_seed(inner_blocks)?;
-                continue;
+        // Until the type is known, fields are kept raw. The harness writes it first.
+        let (mut early, mut json) = (Vec::new(), ObjectLength::default());
+        let kind = loop {
+            match fields.next_key::<Lossy>()? {
+                Some(key) if key.0 == "type" => break fields.next_value::<Lossy>()?.0,
+                Some(key) => early.push((key, fields.next_value::<&RawValue>()?)),
+                None => return Err(de::Error::missing_field("type")),
             }
-            let value: &RawValue = fields.next_value()?;
-            let string = Text::from_raw(value).unwrap_or_default();
-            // Once the type is known to be priced by its text, measuring the JSON too would read it twice.
-            let added =
-                if matches!(kind.escaped(), "text" | "reasoning" | "tool-call") { 0 } else { json.add(key, value) };
-            match key.escaped() {
-                "type" => kind = string,
-                "text" => text = string,
-                "name" => name = string,
-                "arguments" => arguments = string,
-                "content" => early_inner = Some(value),
-                "isError" => failed = value.get() == "true",
-                "offloaded" => offloaded = added,
-                _ => {}
+        };
+
+        let mut parts = Parts { within: self.within, ..Parts::default() };
+        let is_priced_by_parts = matches!(&*kind, "text" | "reasoning" | "tool-call" | "tool-result");
+        if is_priced_by_parts {
+            for (key, value) in early {
+                let part = Part::deserialize(de::value::StrDeserializer::<A::Error>::new(&key.0))?;
+                Field(part, &mut parts).deserialize(value).map_err(de::Error::custom)?;
             }
+            while let Some(part) = fields.next_key()? {
+                fields.next_value_seed(Field(part, &mut parts))?;
+            }
+        } else {
+            while let Some(field) = fields.next_entry()? {
+                early.push(field);
+            }
+            json.add("type", &format!("\"{kind}\""));
+            let priced = early.iter().filter(|(key, _)| !(kind == "image" && key.0 == "offloaded"));
+            priced.for_each(|(key, value)| json.add(&key.0, value.get()));
         }
 
-        let units = match kind.escaped() {
-            "text" | "reasoning" => text.len(),
-            "tool-call" => tokens(name.len()) * 4 + arguments.len(),
-            "tool-result" => {
-                if let Some(raw) = early_inner {
-                    inner = inner_blocks.deserialize(raw).map_err(de::Error::custom)?;
-                }
-                self.of.failed |= failed;
-                inner.block_tokens * 4
-            }
-            "image" => json.units() - offloaded,
+        let units = match &*kind {
+            "text" | "reasoning" => parts.text.length,
+            "tool-call" => tokens(parts.name) * 4 + parts.arguments,
+            "tool-result" => parts.inner.block_tokens * 4,
             _ => json.units(),
         };
         self.of.units += units;
         self.of.block_tokens += tokens(units) + OVERHEAD;
-        if self.within.fingerprint {
-            self.of.fingerprint = xxh3_64_with_seed(text.escaped().as_bytes(), self.of.fingerprint);
+        self.of.failed |= parts.failed;
+        self.of.fingerprint = self.of.fingerprint.rotate_left(1) ^ parts.text.fingerprint;
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(field_identifier, rename_all = "camelCase")]
+enum Part {
+    Text,
+    Name,
+    Arguments,
+    Content,
+    IsError,
+    #[serde(other)]
+    Other,
+}
+
+/// What the blocks with a rule of their own are priced by.
+#[derive(Default)]
+struct Parts {
+    within: Blocks,
+    text: Prompt,
+    name: u64,
+    arguments: u64,
+    inner: Content,
+    failed: bool,
+}
+
+/// Reads one field into the parts.
+struct Field<'p>(Part, &'p mut Parts);
+
+impl<'de> DeserializeSeed<'de> for Field<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, value: D) -> Result<(), D::Error> {
+        let Self(part, parts) = self;
+        match part {
+            Part::Text if parts.within.fingerprint => parts.text = Prompt::deserialize(value)?,
+            Part::Text => parts.text.length = Length::deserialize(value)?.0,
+            Part::Name => parts.name = Length::deserialize(value)?.0,
+            Part::Arguments => parts.arguments = Length::deserialize(value)?.0,
+            Part::Content => {
+                parts.inner = Blocks { depth: parts.within.depth + 1, ..parts.within }.deserialize(value)?
+            }
+            Part::IsError => parts.failed = Option::deserialize(value)? == Some(true),
+            Part::Other => IgnoredAny::deserialize(value).map(drop)?,
         }
         Ok(())
     }
 }
 
-/// The length of an object as `JSON.stringify` writes it, summed from its raw fields.
+/// The length of an object as `JSON.stringify` writes it, summed from its fields.
 #[derive(Default)]
 struct ObjectLength(u64);
 
 impl ObjectLength {
-    /// Returns the field's share: its key in quotes, a colon, its value, and a comma or the closing brace.
-    fn add(&mut self, key: Text, value: &RawValue) -> u64 {
-        let share = utf16_len(key.escaped()) + utf16_len(value.get()) + 4;
-        self.0 += share;
-        share
+    /// A field takes its key in quotes, a colon, its value, and a comma or the closing brace.
+    fn add(&mut self, key: &str, json: &str) {
+        self.0 += utf16_len(key.as_bytes()) + utf16_len(json.as_bytes()) + 4;
     }
 
     fn units(&self) -> u64 {
@@ -222,10 +262,10 @@ impl<'de> Deserialize<'de> for MeasuredTool {
 
             fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<MeasuredTool, A::Error> {
                 let (mut json, mut name, mut fingerprint) = (ObjectLength::default(), None, 0);
-                while let Some((key, value)) = fields.next_entry::<Text, &RawValue>()? {
-                    json.add(key, value);
+                while let Some((key, value)) = fields.next_entry::<Lossy, &RawValue>()? {
+                    json.add(&key.0, value.get());
                     fingerprint = xxh3_64_with_seed(value.get().as_bytes(), fingerprint);
-                    if key.escaped() == "name" {
+                    if key.0 == "name" {
                         name = serde_json::from_str(value.get()).ok();
                     }
                 }

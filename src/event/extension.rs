@@ -44,36 +44,41 @@ pub struct Graph {
     pub pending_wake: bool,
 }
 
-/// The event, if this is a known type in its known shape.
-pub fn read(kind: &str, data: &str) -> Option<Body> {
-    fn parse<'a, T: Deserialize<'a>>(data: &'a str) -> Option<T> {
-        serde_json::from_str(data).ok()
-    }
+/// For a known type, the function that reads its `data`, if that has the known shape.
+pub fn reader(kind: &str) -> Option<fn(&str) -> Option<Body>> {
     Some(match kind {
-        "todo/write" => Body::Todos(by_status(&parse::<Todos>(data)?.todos, ["pending", "in_progress", "completed"])),
-        "subagent/catalog" => Body::SubagentLaunched { child: parse::<Catalog>(data)?.child_id.0 },
+        "todo/write" => {
+            |data| Some(Body::Todos(by_status(&parse::<Todos>(data)?.todos, ["pending", "in_progress", "completed"])))
+        }
+        "subagent/catalog" => |data| Some(Body::SubagentLaunched { child: parse::<Catalog>(data)?.child_id.0 }),
         "context/rewrite" => {
-            let rewrite: Rewrite = parse(data)?;
-            Body::Rewrite { mode: rewrite.mode.0, replacement_seq: rewrite.replacement_seq }
+            |data| parse(data).map(|Rewrite { mode, replacement_seq }| Body::Rewrite { mode: mode.0, replacement_seq })
         }
-        "graph/change" => Body::Graph(Box::new(parse::<GraphChange>(data)?.into())),
-        _ => {
-            let stage = kind.strip_prefix("compaction/preparation/")?;
-            let Preparation { preparation_id, plan, call } = parse(data)?;
-            let stage = match stage {
-                "planned" => PreparationStage::Planned { strategy: name_or_unknown(plan?.strategy) },
-                "call" => {
-                    let (route, usage) = call?.spent();
-                    PreparationStage::Call { route, usage }
-                }
-                "ready" => PreparationStage::Ready,
-                "failed" => PreparationStage::Failed,
-                "discarded" => PreparationStage::Discarded,
-                _ => return None,
-            };
-            Body::Preparation { id: preparation_id.0, stage }
-        }
+        "graph/change" => |data| Some(Body::Graph(Box::new(parse::<GraphChange>(data)?.into()))),
+        "compaction/preparation/planned" => |data| {
+            preparation(data, |logged| {
+                Some(PreparationStage::Planned { strategy: name_or_unknown(logged.plan?.strategy) })
+            })
+        },
+        "compaction/preparation/call" => |data| {
+            preparation(data, |logged| {
+                logged.call.map(SummaryCall::spent).map(|(route, usage)| PreparationStage::Call { route, usage })
+            })
+        },
+        "compaction/preparation/ready" => |data| preparation(data, |_| Some(PreparationStage::Ready)),
+        "compaction/preparation/failed" => |data| preparation(data, |_| Some(PreparationStage::Failed)),
+        "compaction/preparation/discarded" => |data| preparation(data, |_| Some(PreparationStage::Discarded)),
+        _ => return None,
     })
+}
+
+fn parse<'a, T: Deserialize<'a>>(data: &'a str) -> Option<T> {
+    serde_json::from_str(data).ok()
+}
+
+fn preparation(data: &str, stage: impl FnOnce(Preparation) -> Option<PreparationStage>) -> Option<Body> {
+    let logged: Preparation = parse(data)?;
+    Some(Body::Preparation { id: logged.preparation_id.0.clone(), stage: stage(logged)? })
 }
 
 #[derive(Deserialize)]

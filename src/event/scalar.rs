@@ -2,56 +2,59 @@
 
 use std::fmt;
 
-use serde::de::{self, Deserialize, Deserializer, Visitor};
+use serde::de::{Deserialize, Deserializer, Visitor};
 use serde_json::value::RawValue;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Millis, Name};
 
-/// The length that JavaScript gives this text.
-pub fn utf16_len(text: &str) -> u64 {
+/// The length that JavaScript gives this text, which is UTF-8 but for lone surrogates.
+pub fn utf16_len(text: &[u8]) -> u64 {
     if text.is_ascii() {
         return text.len() as u64;
     }
     // Byte-wide sums over short runs are what the compiler vectorises.
     let units = |byte: &u8| u8::from(byte & 0xC0 != 0x80) + u8::from(*byte >= 0xF0);
-    text.as_bytes().chunks(96).map(|run| u64::from(run.iter().map(units).fold(0, u8::wrapping_add))).sum()
+    text.chunks(96).map(|run| u64::from(run.iter().map(units).fold(0, u8::wrapping_add))).sum()
 }
 
-/// A JSON string left as it stands in the line. Rust's own strings cannot hold its lone surrogates.
-#[derive(Clone, Copy, Default)]
-pub struct Text<'a>(&'a str);
+/// Gives a function the unescaped bytes of a string. Rust's own strings cannot hold its lone surrogates.
+fn with_bytes<'de, D: Deserializer<'de>, T>(deserializer: D, take: impl FnOnce(&[u8]) -> T) -> Result<T, D::Error> {
+    struct Bytes<F>(F);
+    impl<T, F: FnOnce(&[u8]) -> T> Visitor<'_> for Bytes<F> {
+        type Value = T;
 
-impl<'a> Text<'a> {
-    pub fn from_raw(raw: &'a RawValue) -> Option<Self> {
-        raw.get().strip_prefix('"')?.strip_suffix('"').map(Self)
-    }
-
-    /// The characters between the quotes, escapes and all.
-    pub fn escaped(self) -> &'a str {
-        self.0
-    }
-
-    pub fn is_empty(self) -> bool {
-        self.0.is_empty()
-    }
-
-    /// The length in UTF-16 units once unescaped: each escape stands for exactly one.
-    pub fn len(self) -> u64 {
-        let bytes = self.0.as_bytes();
-        let (mut overhead, mut escape_end) = (0, 0);
-        for at in memchr::memchr_iter(b'\\', bytes) {
-            if at >= escape_end {
-                overhead += if bytes.get(at + 1) == Some(&b'u') { 5 } else { 1 };
-                escape_end = at + 2;
-            }
+        fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+            formatter.write_str("a string")
         }
-        utf16_len(self.0) - overhead
+
+        fn visit_bytes<E>(self, bytes: &[u8]) -> Result<T, E> {
+            Ok(self.0(bytes))
+        }
+    }
+    deserializer.deserialize_bytes(Bytes(take))
+}
+
+/// A string of which only the length is needed.
+#[derive(Clone, Copy, Default)]
+pub struct Length(pub u64);
+
+impl<'de> Deserialize<'de> for Length {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        with_bytes(deserializer, |text| Self(utf16_len(text)))
     }
 }
 
-impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
+/// A prompt: its length, and a hash to tell when it changes.
+#[derive(Clone, Copy, Default)]
+pub struct Prompt {
+    pub length: u64,
+    pub fingerprint: u64,
+}
+
+impl<'de> Deserialize<'de> for Prompt {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::from_raw(<&RawValue>::deserialize(deserializer)?).ok_or_else(|| de::Error::custom("not a string"))
+        with_bytes(deserializer, |text| Self { length: utf16_len(text), fingerprint: xxh3_64(text) })
     }
 }
 
@@ -61,19 +64,25 @@ pub struct Lossy(pub Name);
 
 impl<'de> Deserialize<'de> for Lossy {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Bytes;
-        impl Visitor<'_> for Bytes {
-            type Value = Lossy;
+        with_bytes(deserializer, |text| {
+            Self(str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text).into(), Name::new))
+        })
+    }
+}
 
-            fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                formatter.write_str("a string")
-            }
+/// The name in a field that plugins may give any type, if it is a string.
+pub fn string(raw: Option<&RawValue>) -> Option<Name> {
+    name(serde_json::from_str(raw?.get()).ok())
+}
 
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Lossy, E> {
-                Ok(Lossy(String::from_utf8_lossy(bytes).into()))
-            }
-        }
-        deserializer.deserialize_bytes(Bytes)
+/// A number of tokens. Adapters pass on whatever a provider says, so it is brought into a range where no sum overflows.
+#[derive(Clone, Copy, serde::Deserialize)]
+#[serde(from = "f64")]
+pub struct Count(pub u64);
+
+impl From<f64> for Count {
+    fn from(count: f64) -> Self {
+        Self((count as u32).into())
     }
 }
 
@@ -112,7 +121,7 @@ mod tests {
     use super::*;
 
     fn measured(json: &str) -> u64 {
-        serde_json::from_str::<Text>(json).unwrap().len()
+        serde_json::from_str::<Length>(json).unwrap().0
     }
 
     #[test]

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::content::{Content, FingerprintedContent, OVERHEAD, Tools, tokens};
-use super::scalar::{Lossy, Text, name, name_or_unknown};
+use super::scalar::{Count, Length, Lossy, Prompt, name, name_or_unknown, string};
 use super::stream::{Chunk, Failure, LoggedUsage, Members, Stream};
 use super::{
     Body, Call, Fingerprints, Message, Name, Provenance, Reply, RequestHeader, Role, Route, StepId, extension,
@@ -20,7 +20,7 @@ pub enum Data<'a> {
     Message(Message),
     /// An event that ends whatever its step was still streaming.
     Closing(StepId, Body),
-    Chunk(StepId, Chunk<'a>),
+    Chunk(StepId, Chunk),
     Packed(Packed<'a>),
 }
 
@@ -55,7 +55,7 @@ pub fn read<'de, D: Deserializer<'de>>(kind: &str, data: D) -> Result<Data<'de>,
         "turn/start" => Body::TurnStart { turn: Position::deserialize(data)?.turn },
         "turn/end" => {
             let TurnEndReason { kind, error } = TurnEnd::deserialize(data)?.reason;
-            Body::TurnEnd { reason: name_or_unknown(kind), code: error.and_then(|error| name(error.code)) }
+            Body::TurnEnd { reason: name_or_unknown(kind), code: error.and_then(Failure::code) }
         }
         "step/start" => {
             Position::deserialize(data).map(|Position { turn, step }| Body::StepStart(StepId { turn, step }))?
@@ -66,11 +66,11 @@ pub fn read<'de, D: Deserializer<'de>>(kind: &str, data: D) -> Result<Data<'de>,
         }
         "request/header" => Body::RequestHeader(HeaderEvent::deserialize(data)?.header.priced()?),
         "request/context" => {
-            Body::Window(RequestContext::deserialize(data)?.context_window.filter(|&size| size > 0).map(u64::from))
+            Body::Window(RequestContext::deserialize(data)?.context_window.map(|size| size.0).filter(|&size| size > 0))
         }
         "llm/retry" => {
             let Closing { turn, step, failure } = Deserialize::deserialize(data)?;
-            let code = name_or_unknown(failure.and_then(|failure| failure.code));
+            let code = Failure::code_or_unknown(failure);
             return Ok(Data::Closing(StepId { turn, step }, Body::Retry { code }));
         }
         "tool/call" => {
@@ -96,7 +96,10 @@ pub fn read<'de, D: Deserializer<'de>>(kind: &str, data: D) -> Result<Data<'de>,
             Some(true) => Body::ForkCut,
             _ => Body::Other,
         },
-        _ => extension::read(kind, <&RawValue>::deserialize(data)?.get()).unwrap_or(Body::Other),
+        _ => match extension::reader(kind) {
+            Some(read) => read(<&RawValue>::deserialize(data)?.get()).unwrap_or(Body::Other),
+            None => IgnoredAny::deserialize(data).map(|_| Body::Other)?,
+        },
     };
     Ok(Data::Event(body))
 }
@@ -155,10 +158,6 @@ struct Source<'a> {
     name: Option<&'a RawValue>,
     call_id: Option<&'a RawValue>,
     replay_state: Option<&'a RawValue>,
-}
-
-fn string(raw: Option<&RawValue>) -> Option<Name> {
-    name(serde_json::from_str(raw?.get()).ok())
 }
 
 impl Source<'_> {
@@ -225,11 +224,10 @@ struct Attempt {
 }
 
 #[derive(Deserialize)]
-struct ChunkEvent<'a> {
+struct ChunkEvent {
     turn: u32,
     step: u32,
-    #[serde(borrow)]
-    chunk: Chunk<'a>,
+    chunk: Chunk,
 }
 
 /// A row that stands for several chunk events.
@@ -241,7 +239,7 @@ pub struct Packed<'a> {
     pub dt: Option<&'a RawValue>,
     #[serde(alias = "args")]
     pub texts: Members,
-    pub name: Option<Text<'a>>,
+    pub name: Option<Length>,
 }
 
 #[derive(Deserialize, Default)]
@@ -273,7 +271,7 @@ impl From<ToolResult<'_>> for Message {
         let role = Role::Tool {
             call_id: string(message.source.call_id).unwrap_or_default(),
             failed: message.content.failed || message.is_error == Some(true),
-            code: error.and_then(|error| name(error.code)),
+            code: error.and_then(Failure::code),
         };
         Self { tokens: message.content.as_message(), role }
     }
@@ -305,7 +303,7 @@ impl SummaryCall {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct RequestContext {
-    context_window: Option<u32>,
+    context_window: Option<Count>,
 }
 
 #[derive(Deserialize)]
@@ -318,7 +316,7 @@ struct HeaderEvent<'a> {
 struct LoggedHeader<'a> {
     #[serde(borrow)]
     config: &'a RawValue,
-    system: Option<Text<'a>>,
+    system: Option<Prompt>,
     tools: Option<Tools>,
 }
 
@@ -327,7 +325,7 @@ struct LoggedHeader<'a> {
 struct Config {
     provider: Option<Lossy>,
     model: Option<Lossy>,
-    max_tokens: Option<u32>,
+    max_tokens: Option<Count>,
 }
 
 impl LoggedHeader<'_> {
@@ -336,13 +334,13 @@ impl LoggedHeader<'_> {
         let (system, tools) = (self.system.unwrap_or_default(), self.tools.unwrap_or_default());
         Ok(RequestHeader {
             route: Arc::new(Route { provider: name_or_unknown(config.provider), model: name_or_unknown(config.model) }),
-            max_tokens: config.max_tokens.map(u64::from),
-            system_tokens: if system.is_empty() { 0 } else { tokens(system.len()) + OVERHEAD },
+            max_tokens: config.max_tokens.map(|count| count.0),
+            system_tokens: if system.length == 0 { 0 } else { tokens(system.length) + OVERHEAD },
             tools_tokens: tools.tokens,
             tools: tools.schemas.into(),
             fingerprints: Fingerprints {
                 config: xxh3_64(self.config.get().as_bytes()),
-                system: xxh3_64(system.escaped().as_bytes()),
+                system: system.fingerprint,
                 tools: tools.fingerprint,
             },
         })

@@ -3,27 +3,27 @@
 use std::fmt;
 
 use serde::Deserialize;
-use serde::de::{Deserializer, SeqAccess, Visitor};
+use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::scalar::{Lossy, Text, Time, name, name_or_unknown};
-use super::{Call, Millis, Usage};
+use super::scalar::{Count, Length, Lossy, Time, name, string};
+use super::{Call, Millis, Name, Usage};
 
-/// Usage as it is logged. Counts are 32 bits wide so that no sum of them overflows.
+/// Usage as it is logged.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct LoggedUsage {
-    input_tokens: Option<u32>,
-    output_tokens: Option<u32>,
-    cache_read_tokens: Option<u32>,
-    cache_write_tokens: Option<u32>,
-    reasoning_tokens: Option<u32>,
+    input_tokens: Option<Count>,
+    output_tokens: Option<Count>,
+    cache_read_tokens: Option<Count>,
+    cache_write_tokens: Option<Count>,
+    reasoning_tokens: Option<Count>,
 }
 
 impl LoggedUsage {
     /// Adapters log zeros when the provider gave no usage, which is no measurement.
     pub fn measured(self) -> Option<Usage> {
-        let count = |tokens: Option<u32>| u64::from(tokens.unwrap_or(0));
+        let count = |tokens: Option<Count>| tokens.map_or(0, |count| count.0);
         let usage = Usage {
             input: count(self.input_tokens),
             cache_read: count(self.cache_read_tokens),
@@ -38,7 +38,17 @@ impl LoggedUsage {
 /// A failure, without its message: that may quote the conversation.
 #[derive(Deserialize)]
 pub struct Failure {
-    pub code: Option<Lossy>,
+    code: Option<Box<RawValue>>,
+}
+
+impl Failure {
+    pub fn code(self) -> Option<Name> {
+        string(self.code.as_deref())
+    }
+
+    pub fn code_or_unknown(failure: Option<Self>) -> Name {
+        failure.and_then(Self::code).unwrap_or(Name::const_new("unknown"))
+    }
 }
 
 #[derive(Deserialize)]
@@ -50,12 +60,12 @@ struct FinishReason {
 /// One chunk.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Chunk<'a> {
-    #[serde(rename = "type", borrow)]
-    kind: Text<'a>,
-    text: Option<Text<'a>>,
-    arguments_delta: Option<Text<'a>>,
-    name: Option<Text<'a>>,
+pub struct Chunk {
+    #[serde(rename = "type")]
+    kind: Lossy,
+    text: Option<Length>,
+    arguments_delta: Option<Length>,
+    name: Option<Length>,
     usage: Option<LoggedUsage>,
     reason: Option<FinishReason>,
 }
@@ -70,9 +80,9 @@ pub struct Run<'a> {
 
 impl Call {
     pub(super) fn add_chunk(&mut self, time: Millis, chunk: Chunk) {
-        match chunk.kind.escaped() {
+        match &*chunk.kind.0 {
             "text-delta" | "reasoning-delta" | "tool-call-delta" => {
-                let has_text = chunk.text.or(chunk.arguments_delta).is_some_and(|text| !text.is_empty());
+                let has_text = chunk.text.or(chunk.arguments_delta).is_some_and(|text| text.0 > 0);
                 if has_text || chunk.name.is_some() {
                     self.first_token.get_or_insert(time);
                 }
@@ -81,7 +91,7 @@ impl Call {
             "finish" => {
                 let (kind, failure) = chunk.reason.map_or((None, None), |reason| (name(reason.kind), reason.failure));
                 let failed = kind.as_deref() == Some("error");
-                self.failure = failed.then(|| name_or_unknown(failure.and_then(|failure| failure.code)));
+                self.failure = failed.then(|| Failure::code_or_unknown(failure));
                 self.finish = kind;
             }
             _ => {}
@@ -125,10 +135,13 @@ impl<'de> Visitor<'de> for Members {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut texts: A) -> Result<Self, A::Error> {
-        while let Some(text) = texts.next_element::<Text>()? {
-            if !text.is_empty() {
-                self.first_non_empty.get_or_insert(self.count);
-            }
+        while self.first_non_empty.is_none()
+            && let Some(Length(length)) = texts.next_element()?
+        {
+            self.first_non_empty = (length > 0).then_some(self.count);
+            self.count += 1;
+        }
+        while self.first_non_empty.is_some() && texts.next_element::<IgnoredAny>()?.is_some() {
             self.count += 1;
         }
         Ok(self)
@@ -143,12 +156,19 @@ pub struct Stream(pub Call);
 struct StreamItem<'a> {
     #[serde(alias = "time0")]
     time: Option<Time>,
+    chunk: Option<Chunk>,
     #[serde(borrow)]
-    chunk: Option<Chunk<'a>>,
     dt: Option<&'a RawValue>,
     #[serde(default, alias = "args")]
     texts: Members,
-    name: Option<Text<'a>>,
+    name: Option<Length>,
+}
+
+/// Once the first token has come, runs of deltas say nothing more.
+#[derive(Deserialize)]
+struct LaterItem {
+    time: Option<Time>,
+    chunk: Option<Chunk>,
 }
 
 impl<'de> Deserialize<'de> for Stream {
@@ -165,11 +185,17 @@ impl<'de> Visitor<'de> for Stream {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
-        while let Some(StreamItem { time, chunk, dt, texts, name }) = items.next_element()? {
+        while self.0.first_token.is_none() {
+            let Some(StreamItem { time, chunk, dt, texts, name }) = items.next_element()? else { return Ok(self) };
             let Time(start) = time.ok_or_else(|| serde::de::Error::missing_field("time"))?;
             match chunk {
                 Some(chunk) => self.0.add_chunk(start, chunk),
                 None => self.0.add_run(&Run { start, gaps: dt, members: texts, names_a_tool: name.is_some() }),
+            }
+        }
+        while let Some(LaterItem { time, chunk }) = items.next_element()? {
+            if let Some((Time(time), chunk)) = time.zip(chunk) {
+                self.0.add_chunk(time, chunk);
             }
         }
         Ok(self)

@@ -122,6 +122,8 @@ impl Splitter {
         let line = self.partial.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.partial);
         let whole =
             line.trim_ascii_end().ends_with(b"}") && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok();
+        // What cannot be the start of a line is no write in progress, and is refused now rather than never.
+        let whole = whole || line.trim_ascii_start().first().is_some_and(|first| !b"{\0\xEF".contains(first));
         if whole {
             take(&std::mem::take(&mut self.partial))?;
         }

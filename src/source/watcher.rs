@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
+use notify::event::{ModifyKind, RenameMode};
 use notify::{Config, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 
 /// Watches are shared by all of a user's programs, and old kernels allow only 8,192.
@@ -41,7 +42,10 @@ impl Watcher {
             let mut pending = crate::lock(&pending);
             match event {
                 Ok(event) if !event.need_rescan() && pending.changed.len() < MAX_PENDING => {
-                    if matches!(event.kind, EventKind::Remove(_)) {
+                    if matches!(
+                        event.kind,
+                        EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(RenameMode::From))
+                    ) {
                         pending.removed.extend(event.paths.iter().cloned());
                     }
                     pending.changed.extend(event.paths);

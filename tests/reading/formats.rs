@@ -57,3 +57,13 @@ fn a_byte_order_mark_crlf_blank_lines_and_a_missing_last_newline_change_nothing(
         }
     }
 }
+
+#[test]
+fn an_odd_number_from_a_provider_or_a_tool_does_not_cost_the_rest_of_the_log() {
+    let mut log = session_with_calls("odd", 0);
+    log.call(json!({"inputTokens": -5, "cacheReadTokens": 100, "outputTokens": 1}));
+    log.event("request/context", json!({"contextWindow": 9_007_199_254_740_991_u64}));
+    log.message("tool/result", json!({"message": {"content": []}, "error": {"name": "HttpError", "code": 404}}));
+    let expected = json!({"input": 7, "cache_read": 100, "cache_write": 0, "output": 2});
+    assert_fields(&Home::of(&[log.call(usage(7, 0, 1))]).scan(&[])[0], &json!({"requests": 2, "usage": expected}));
+}
