@@ -1,0 +1,64 @@
+//! Backtests the forecast of the requests left until compaction, on plain or compressed logs.
+//!
+//! `cargo run --release --example backtest_forecast -- [--config FILE] STORE...`
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use clap::Parser;
+use dsh_exporter::config::Config;
+use dsh_exporter::fold::What;
+use dsh_exporter::source::{Cursor, LineFold, LogFile, Store, read_lines};
+
+#[derive(Parser)]
+struct Arguments {
+    /// The thresholds that the harness ran with
+    #[arg(long)]
+    config: Option<PathBuf>,
+    stores: Vec<Store>,
+}
+
+/// Each forecast, with the number of requests that really came before the harness next cut the context.
+fn forecasts(log: &LogFile, config: &Config) -> anyhow::Result<Vec<(u64, u64)>> {
+    let (mut fold, mut open, mut closed) = (LineFold::default(), Vec::new(), Vec::new());
+    read_lines(&mut File::open(&log.path)?, log.compressed, &mut Cursor::default(), log.size, |line| {
+        fold.push(line)?;
+        let Some(session) = fold.session_mut() else { return Ok(()) };
+        for fact in session.take_facts() {
+            match fact.what {
+                What::Request(_) => {
+                    open.iter_mut().for_each(|(_, actual)| *actual += 1);
+                    let forecast = config.threshold_of(session).and_then(|at| session.requests_until(at.tokens));
+                    open.extend(forecast.map(|forecast| (forecast, 0)));
+                }
+                What::Cut(_) => closed.append(&mut open),
+                // Another model has another threshold, so the forecasts before it never come due.
+                What::Switch(_) => open.clear(),
+                _ => {}
+            }
+        }
+        Ok(())
+    })?;
+    Ok(closed)
+}
+
+fn main() -> anyhow::Result<()> {
+    let arguments = Arguments::parse();
+    let config = arguments.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+    let mut all = Vec::new();
+    for log in arguments.stores.iter().flat_map(Store::logs) {
+        all.extend(forecasts(&log?, &config)?);
+    }
+
+    println!("| Forecast | Forecasts | Median error | 9 in 10 within | Median bias |\n|---|---|---|---|---|");
+    for (name, range) in [("up to 5", 0..=5), ("6 to 20", 6..=20), ("over 20", 21..=u64::MAX)] {
+        let chosen = all.iter().filter(|(forecast, _)| range.contains(forecast));
+        let mut errors: Vec<_> = chosen.map(|&(forecast, actual)| forecast as i64 - actual as i64).collect();
+        errors.sort_unstable();
+        let Some(&bias) = errors.get(errors.len() / 2) else { continue };
+        errors.sort_unstable_by_key(|error| error.abs());
+        let (count, percentile) = (errors.len(), |percent: usize| errors[errors.len() * percent / 100].abs());
+        println!("| {name} | {count} | {} | {} | {bias:+} |", percentile(50), percentile(90));
+    }
+    Ok(())
+}
