@@ -180,7 +180,8 @@ impl Breakdown {
                     number("SHARE", 0),
                 ];
                 table::write(out, screen, columns, &loads.map(row).collect::<Vec<_>>())?;
-                writeln!(out, "\nRENT: results, sent again with each later request. SCHEMA: sent with every request.")?;
+                writeln!(out, "\nRENT: results, sent again with each later request.")?;
+                writeln!(out, "SCHEMA: sent with every request.")?;
             }
             Dimension::Producer => {
                 let row = |(producer, load): (&Name, &Load)| {
@@ -205,9 +206,10 @@ impl Breakdown {
     fn write_totals(&self, out: &mut impl Write, screen: Screen) -> io::Result<()> {
         let row = |(name, provider, totals): (Name, &Name, &Totals)| -> [Cell; 9] {
             [
-                if provider.is_empty() { Cell::name(&name, screen) } else { format!("{name} ({provider})").into() },
+                Cell::from(if provider.is_empty() { name.into() } else { format!("{name} ({provider})") })
+                    .clipped(screen.width.map_or(usize::MAX, |width| (width * 9 / 20).max(10))),
                 totals.requests.to_string().into(),
-                bar::stacked(&totals.sent, totals.sent_gap, None, 20, screen),
+                bar::stacked(&totals.sent, totals.sent_gap, None, bar::width(screen), screen),
                 format::tokens(totals.sent.total()).into(),
                 format::tokens(totals.usage.prompt()).into(),
                 format::percent(totals.usage.cache_read, totals.usage.prompt()).into(),

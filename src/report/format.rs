@@ -22,6 +22,11 @@ pub fn tokens(count: u64) -> String {
     format!("{value:.decimals$}{}", units[0])
 }
 
+/// A change in tokens: +1.20k, -950.
+pub fn signed(change: i64) -> String {
+    format!("{}{}", if change < 0 { '-' } else { '+' }, tokens(change.unsigned_abs()))
+}
+
 pub fn known_tokens(count: Option<u64>) -> String {
     count.map_or(UNKNOWN.into(), tokens)
 }

@@ -3,9 +3,12 @@
 mod bar;
 mod breakdown;
 pub mod format;
+pub mod history;
+pub mod locate;
 mod requests;
 mod scan;
 mod sessions;
+pub mod show;
 mod table;
 
 pub use breakdown::{Breakdown, Dimension};

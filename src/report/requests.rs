@@ -59,6 +59,11 @@ impl RequestRow {
         })
     }
 
+    /// The estimate or the provider's count, whichever is larger.
+    pub fn size(&self) -> u64 {
+        self.context.total().max(self.usage.map_or(0, |usage| usage.prompt()))
+    }
+
     /// What changed the context before this request, in a few words.
     fn remarks(&self) -> String {
         let events = self.events.iter().map(|&(event, tokens)| match event {
@@ -78,14 +83,14 @@ pub fn request_table(
     requests: &[RequestRow],
     screen: Screen,
 ) -> io::Result<()> {
-    let size = |request: &RequestRow| request.context.total().max(request.usage.map_or(0, |usage| usage.prompt()));
-    let (largest, zone) = (requests.iter().map(size).max(), TimeZone::system());
+    let bar_width = bar::width(screen) + 4;
+    let (largest, zone) = (requests.iter().map(RequestRow::size).max(), TimeZone::system());
     let row = |request: &RequestRow| -> [Cell; 9] {
         [
             request.request.to_string().into(),
             request.turn.to_string().into(),
             format::time(request.time, &zone, "%m-%d %H:%M:%S").into(),
-            bar::stacked(&request.context, request.estimate_gap.unwrap_or(0), largest, 24, screen),
+            bar::stacked(&request.context, request.estimate_gap.unwrap_or(0), largest, bar_width, screen),
             format::tokens(request.context.total()).into(),
             format::known_tokens(request.usage.map(|usage| usage.prompt())).into(),
             request
@@ -105,7 +110,7 @@ pub fn request_table(
         Column::number("PROVIDER", 0),
         Column::number("CACHED", 2),
         Column::number("COST", 1),
-        Column::text("BEFORE IT", 0),
+        Column::rest("BEFORE IT"),
     ];
     writeln!(out, "{}", Cell::from(format!("{} in {}", session.session, session.project)).text)?;
     table::write(out, screen, columns, &requests.iter().map(row).collect::<Vec<_>>())?;

@@ -1,6 +1,8 @@
 //! The table of sessions.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::iter::successors;
 
 use anstyle::{AnsiColor, Style};
 
@@ -12,6 +14,25 @@ use crate::summary::Summary;
 /// From this share of its threshold on, a session's headroom is highlighted.
 const NEAR_THRESHOLD: f64 = 0.9;
 
+/// Subagents are followed up through this many generations.
+const MAX_LINEAGE: usize = 16;
+
+/// The same order, but with each subagent below its parent if that is listed, and whether it is.
+fn nested<'s>(sessions: &[&'s Summary]) -> Vec<(&'s Summary, bool)> {
+    let by_identity: BTreeMap<_, _> =
+        sessions.iter().zip(0..).map(|(s, index)| ((&s.session, s.created_at), index)).collect();
+    // Ids can be reused, so the parent is the last of that id to be created before the child.
+    let parent_of = |&index: &usize| {
+        let child = sessions[index];
+        let parent = child.parent.as_ref().filter(|_| child.kind == "subagent")?;
+        by_identity.range((parent, 0)..(parent, child.created_at)).next_back().map(|(_, &index)| index)
+    };
+    let mut lineages: Vec<Vec<_>> =
+        (0..sessions.len()).map(|index| successors(Some(index), parent_of).take(MAX_LINEAGE).collect()).collect();
+    lineages.sort_by(|a, b| a.iter().rev().cmp(b.iter().rev()));
+    lineages.into_iter().map(|lineage| (sessions[lineage[0]], lineage.len() > 1)).collect()
+}
+
 /// Writes the first `limit` sessions, and the totals of all.
 pub fn session_table(
     out: &mut impl Write,
@@ -20,9 +41,8 @@ pub fn session_table(
     screen: Screen,
     now: Millis,
 ) -> io::Result<()> {
-    let bar_width = if screen.width.is_some_and(|width| width < 100) { 12 } else { 20 };
-    let row = |session: &&Summary| {
-        let mark = if session.kind == "subagent" { "↳" } else { "" };
+    let row = |(session, is_nested): (&Summary, bool)| {
+        let mark = if is_nested { "↳" } else { "" };
         let flag = if session.incomplete { " (incomplete)" } else { "" };
         let mut headroom = Cell::from(format::known_tokens(session.headroom));
         if session.pressure_ratio.is_some_and(|ratio| ratio >= NEAR_THRESHOLD) {
@@ -34,7 +54,7 @@ pub fn session_table(
             Cell::name(&session.project, screen),
             Cell::name(session.model.as_deref().unwrap_or(format::UNKNOWN), screen),
             session.totals.requests.to_string().into(),
-            bar::stacked(&session.context, session.estimate_gap.unwrap_or(0), None, bar_width, screen),
+            bar::stacked(&session.context, session.estimate_gap.unwrap_or(0), None, bar::width(screen), screen),
             format::tokens(session.context.total()).into(),
             format::known_tokens(session.projected).into(),
             headroom,
@@ -53,7 +73,12 @@ pub fn session_table(
         Column::number("HEADROOM", 0),
         Column::number("COST", 0),
     ];
-    table::write(out, screen, columns, &sessions.iter().take(limit).map(row).collect::<Vec<_>>())?;
+    table::write(
+        out,
+        screen,
+        columns,
+        &nested(&sessions[..limit.min(sessions.len())]).into_iter().map(row).collect::<Vec<_>>(),
+    )?;
     if sessions.len() > limit {
         writeln!(out, "… and {} older; --all lists them", sessions.len() - limit)?;
     }

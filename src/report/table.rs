@@ -13,6 +13,9 @@ const GAP: usize = 2;
 /// On a terminal, names are cut to this many columns.
 const MAX_NAME_WIDTH: usize = 36;
 
+/// Other columns give way until [`Column::rest`] has this many.
+const MIN_REST_WIDTH: usize = 20;
+
 /// What standard output can show.
 #[derive(Debug, Clone, Copy)]
 pub struct Screen {
@@ -49,18 +52,16 @@ impl<T: AsRef<str>> From<T> for Cell {
 impl Cell {
     /// A name from a log, which may be of any length.
     pub fn name(text: &str, screen: Screen) -> Self {
-        let whole = Self::from(text);
-        let Some(limit) =
-            screen.width.map(|width| (width / 5).clamp(10, MAX_NAME_WIDTH)).filter(|&limit| whole.width > limit)
-        else {
-            return whole;
-        };
-        let mut width = 0;
-        let fits = |c: &char| {
-            width += c.width().unwrap_or(0);
-            width < limit
-        };
-        whole.text.chars().take_while(fits).chain(['…']).collect::<String>().into()
+        Self::from(text).clipped(screen.width.map_or(usize::MAX, |width| (width / 5).clamp(10, MAX_NAME_WIDTH)))
+    }
+
+    /// At most `limit` columns of a cell that is not painted, with an ellipsis if there was more.
+    pub fn clipped(&self, limit: usize) -> Self {
+        if self.width <= limit {
+            return Self { text: self.text.clone(), width: self.width };
+        }
+        let Some(room) = limit.checked_sub(1) else { return "".into() };
+        format!("{}…", &self.text[..fitting(&self.text, room)]).into()
     }
 
     pub fn painted(self, style: Style, screen: Screen) -> Self {
@@ -68,20 +69,49 @@ impl Cell {
     }
 }
 
+/// How many bytes from the start of `text` fit in `limit` columns.
+fn fitting(text: &str, limit: usize) -> usize {
+    let mut width = 0;
+    let overflows = |(_, c): &(usize, char)| {
+        // The selector that asks for an emoji makes the narrow character before it wide.
+        width += if *c == '\u{fe0f}' { 1 } else { c.width().unwrap_or(0) };
+        width > limit
+    };
+    text.char_indices().find(overflows).map_or(text.len(), |(at, _)| at)
+}
+
+/// Breaks a line to fit a width, at spaces where it can.
+pub fn wrap(mut text: &str, width: Option<usize>) -> Vec<&str> {
+    let mut lines = Vec::new();
+    while let Some(end) = width.map(|width| fitting(text, width.max(2))).filter(|&end| end < text.len()) {
+        let space = if text[end..].starts_with(' ') { Some(end) } else { text[..end].rfind(' ').filter(|&at| at > 0) };
+        lines.push(&text[..space.unwrap_or(end)]);
+        text = &text[space.map_or(end, |at| at + 1)..];
+    }
+    lines.push(text);
+    lines
+}
+
 pub struct Column {
     title: &'static str,
     is_number: bool,
     /// On a narrow terminal, columns give way from the highest number down. Those with 0 stay.
     spare: u8,
+    is_rest: bool,
 }
 
 impl Column {
     pub fn text(title: &'static str, spare: u8) -> Self {
-        Self { title, is_number: false, spare }
+        Self { title, is_number: false, spare, is_rest: false }
+    }
+
+    /// A last column of plain text, cut to the room that the others leave.
+    pub fn rest(title: &'static str) -> Self {
+        Self { is_rest: true, ..Self::text(title, 0) }
     }
 
     pub fn number(title: &'static str, spare: u8) -> Self {
-        Self { title, is_number: true, spare }
+        Self { title, is_number: true, spare, is_rest: false }
     }
 }
 
@@ -91,10 +121,12 @@ pub fn write<const N: usize>(
     columns: [Column; N],
     rows: &[[Cell; N]],
 ) -> io::Result<()> {
-    let titles = columns.each_ref().map(|column| Cell::from(column.title).painted(Style::new().bold(), screen));
-    let rows = || std::iter::once(&titles).chain(rows);
-    let mut shown: Vec<_> =
-        (0..N).map(|index| (index, rows().map(|row| row[index].width).max().unwrap_or(0))).collect();
+    let titles = columns.each_ref().map(|column| Cell::from(column.title));
+    let needed = |index: usize| {
+        let widest = rows.iter().chain([&titles]).map(|row| row[index].width).max().unwrap_or(0);
+        if columns[index].is_rest { widest.min(MIN_REST_WIDTH) } else { widest }
+    };
+    let mut shown: Vec<_> = (0..N).map(|index| (index, needed(index))).collect();
     while screen.width.is_some_and(|limit| shown.iter().map(|(_, width)| width + GAP).sum::<usize>() > limit + GAP) {
         let Some(spare) = shown.iter().map(|(index, _)| columns[*index].spare).max().filter(|&spare| spare > 0) else {
             break;
@@ -102,14 +134,19 @@ pub fn write<const N: usize>(
         shown.retain(|(index, _)| columns[*index].spare != spare);
     }
 
-    for row in rows() {
-        let mut line = String::new();
+    for (row, style) in [(&titles, Style::new().bold())].into_iter().chain(rows.iter().map(|row| (row, Style::new()))) {
+        let (mut line, mut room) = (String::new(), screen.width.unwrap_or(usize::MAX));
         for &(index, width) in &shown {
+            if columns[index].is_rest {
+                line += &row[index].clipped(room).text;
+                break;
+            }
             let (cell, padding) = (&row[index].text, " ".repeat(width - row[index].width));
             line.extend(if columns[index].is_number { [&padding, cell.as_str()] } else { [cell.as_str(), &padding] });
             line.push_str(&" ".repeat(GAP));
+            room = room.saturating_sub(width + GAP);
         }
-        writeln!(out, "{}", line.trim_end())?;
+        writeln!(out, "{}", screen.paint(style, line.trim_end()))?;
     }
     Ok(())
 }

@@ -1,0 +1,51 @@
+//! What changed a context, besides the conversation itself.
+
+use serde::Serialize;
+
+use crate::event::{Millis, Name};
+use crate::fold::{Compaction, CompactionOutcome, ContextEvent, Fact, Trigger, What};
+
+/// One event in a session's context.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct EventRow {
+    pub seq: u64,
+    pub time: Millis,
+    /// The request that it came before, which may be yet to come.
+    pub request: u64,
+    /// By how much it changed the estimate.
+    pub tokens: i64,
+    #[serde(flatten)]
+    pub change: Change,
+}
+
+/// The kinds of [`EventRow`].
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Change {
+    Cut { by: ContextEvent, trigger: Option<Trigger> },
+    FailedCompaction { outcome: CompactionOutcome },
+    Injection { producer: Name },
+    ModelSwitch { from: Name, to: Name },
+}
+
+/// Adds what this fact says to `events`.
+pub fn note(events: &mut Vec<EventRow>, fact: &Fact, request: u64) {
+    let (change, tokens) = match &fact.what {
+        What::Cut(cut) => (Change::Cut { by: cut.by, trigger: None }, cut.added as i64 - cut.removed as i64),
+        What::Injection { from, tokens } => (Change::Injection { producer: from.producer.clone() }, *tokens as i64),
+        What::Switch(switch) => {
+            (Change::ModelSwitch { from: switch.from.model.clone(), to: fact.route.model.clone() }, 0)
+        }
+        What::Compaction(Compaction { outcome: CompactionOutcome::Completed, trigger: cause, .. }) => {
+            if let Some(EventRow { change: Change::Cut { by: ContextEvent::Compaction, trigger }, .. }) =
+                events.last_mut()
+            {
+                trigger.get_or_insert(*cause);
+            }
+            return;
+        }
+        What::Compaction(compaction) => (Change::FailedCompaction { outcome: compaction.outcome }, 0),
+        _ => return,
+    };
+    events.push(EventRow { seq: fact.seq, time: fact.time, request, tokens, change });
+}

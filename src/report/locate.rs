@@ -1,0 +1,99 @@
+//! Finds a session's log by name, reading headers only.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+
+use rayon::prelude::*;
+
+use super::scan;
+use crate::config::Config;
+use crate::event::{Header, Name};
+use crate::metrics::session_label;
+use crate::source::{Cursor, LogError, LogFile, Problem, read_lines};
+
+/// Nearly every header ends within this many bytes of its log.
+const HEADER_BYTES: u64 = 4096;
+
+/// How well a name fits a session, best first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    Label,
+    Id,
+    Prefix,
+}
+
+/// The sessions that fit a name best.
+#[derive(Debug, Default)]
+pub struct Located {
+    /// Each session's logs, by label. There are several where a log was copied.
+    pub sessions: BTreeMap<Name, Vec<LogFile>>,
+    /// The logs whose header could not be read. Any of them may be the one.
+    pub errors: Vec<LogError>,
+}
+
+/// Looks for `name` among labels, ids and their beginnings, down to the `loosest` fit.
+pub fn locate(logs: &[LogFile], name: &str, loosest: Fit) -> Located {
+    let judge = |log: &LogFile| -> Option<Result<_, LogError>> {
+        let header = match read_header(log) {
+            Err(problem) if !problem.is_absence() => return Some(Err(problem.at(&log.path))),
+            header => header.ok()??,
+        };
+        let label = session_label(&header.id, header.created_at);
+        let names = [label.as_str(), &header.id, header.id.strip_prefix("session-").unwrap_or(&header.id)];
+        let fit = match names.iter().position(|known| *known == name) {
+            Some(0) => Fit::Label,
+            Some(_) => Fit::Id,
+            None => names.iter().any(|known| known.starts_with(name)).then_some(Fit::Prefix)?,
+        };
+        (fit <= loosest).then(|| Ok((fit, label.clone(), log.clone())))
+    };
+    let judged: Vec<_> = logs.par_iter().filter_map(judge).collect();
+    let (best, mut located) = (judged.iter().flatten().map(|(fit, ..)| *fit).min(), Located::default());
+    for outcome in judged {
+        match outcome {
+            Ok((fit, label, log)) if Some(fit) == best => located.sessions.entry(label).or_default().push(log),
+            Ok(_) => {}
+            Err(error) => located.errors.push(error),
+        }
+    }
+    located
+}
+
+fn read_header(log: &LogFile) -> Result<Option<Header>, Problem> {
+    let (mut file, mut header) = (File::open(&log.path)?, None);
+    for end in [log.size.min(HEADER_BYTES), log.size] {
+        let outcome = read_lines(&mut file, log.compressed, &mut Cursor::default(), end, |line| {
+            if line.trim_ascii().is_empty() {
+                return Ok(());
+            }
+            header = Some(Header::parse(line).map_err(Problem::Format)?);
+            Err(Problem::Stopped)
+        });
+        if header.is_some() {
+            break;
+        }
+        outcome?;
+    }
+    Ok(header)
+}
+
+/// The log with the latest event. A log is not written before its events happen, so older files are not folded.
+pub fn latest(mut logs: Vec<LogFile>, config: &Config) -> (Option<LogFile>, Vec<LogError>) {
+    let fold = |logs| scan(logs, config, |(): &mut (), _, _| {}, |_| {});
+    logs.sort_by_key(|log| log.modified);
+    let (mut sessions, mut errors, _) = fold(logs.pop().into_iter().collect());
+    logs.retain(|log| sessions.iter().all(|newest| log.modified_ms() >= newest.summary.last_activity));
+    let (rivals, more_errors, _) = fold(logs);
+    sessions.extend(rivals);
+    errors.extend(more_errors);
+    let latest = sessions.into_iter().max_by_key(|scanned| (scanned.summary.last_activity, scanned.summary.format));
+    (latest.map(|scanned| scanned.log), errors)
+}
+
+/// Of the copies of one session, the one that `scan` shows.
+pub fn furthest(mut copies: Vec<LogFile>, config: &Config) -> Option<LogFile> {
+    if copies.len() == 1 {
+        return copies.pop();
+    }
+    scan(copies, config, |(): &mut (), _, _| {}, |_| {}).0.pop().map(|scanned| scanned.log)
+}
