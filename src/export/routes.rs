@@ -1,6 +1,6 @@
 //! The endpoints that Prometheus and supervisors call.
 
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::sync::{Arc, Mutex};
 
 use axum::extract::State;
@@ -15,7 +15,7 @@ use tokio::sync::Semaphore;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::exposition;
-use crate::metrics::{Board, Sample};
+use crate::metrics::Board;
 use crate::web::Peer;
 use crate::{lock, now};
 
@@ -56,34 +56,35 @@ async fn metrics(
     headers: HeaderMap,
 ) -> Response {
     let scraper = xxh3_64(format!("{} {:?}", peer.ip(), headers.get(USER_AGENT)).as_bytes());
-    let gzip = accepts_gzip(&headers);
     let turn = shared.turns.clone().acquire_owned().await;
     let render = move || {
         let _turn = turn;
         let samples = lock(&shared.board).scrape(scraper, now());
-        body(samples, gzip)
+        encoded(&headers, exposition::CONTENT_TYPE, |mut out| {
+            exposition::encode(samples, &mut out).map_err(io::Error::other)
+        })
     };
-    let Ok(Ok(body)) = tokio::task::spawn_blocking(render).await else {
-        return StatusCode::INTERNAL_SERVER_ERROR.into_response();
-    };
-    let mut response = ([(CONTENT_TYPE, exposition::CONTENT_TYPE), (VARY, "Accept-Encoding")], body).into_response();
-    if gzip {
-        response.headers_mut().insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
-    }
-    response
+    tokio::task::spawn_blocking(render).await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR).into_response()
 }
 
-fn body(samples: Vec<Sample>, gzip: bool) -> prometheus::Result<Vec<u8>> {
-    let mut body = Vec::new();
-    if gzip {
+/// A response with what `write` writes, compressed if the request's headers allow it.
+pub fn encoded(
+    headers: &HeaderMap,
+    content_type: &'static str,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Response {
+    let (gzip, mut body) = (accepts_gzip(headers), Vec::new());
+    let written = if gzip {
         let mut compressor = BufWriter::with_capacity(64 << 10, GzEncoder::new(&mut body, Compression::fast()));
-        exposition::encode(samples, &mut compressor)?;
-        compressor.flush()?;
-        compressor.get_mut().try_finish()?;
+        write(&mut compressor).and_then(|()| compressor.flush()).and_then(|()| compressor.get_mut().try_finish())
     } else {
-        exposition::encode(samples, &mut body)?;
+        write(&mut body)
+    };
+    if written.is_err() {
+        return StatusCode::INTERNAL_SERVER_ERROR.into_response();
     }
-    Ok(body)
+    let coding = gzip.then_some([(CONTENT_ENCODING, "gzip")]);
+    ([(CONTENT_TYPE, content_type), (VARY, "Accept-Encoding")], coding, body).into_response()
 }
 
 fn accepts_gzip(headers: &HeaderMap) -> bool {

@@ -1,0 +1,176 @@
+"""How long the page takes to draw a long session and a long list, and what opening them does to a scrape.
+
+    python3 benches/page.py target/release/dsh-exporter
+
+Needs playwright, zstandard, and `chromium` on PATH.
+"""
+
+import argparse
+import http.client
+import json
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import zstandard
+from playwright.sync_api import Browser, sync_playwright
+
+RECORDING = Path(__file__).resolve().parents[1] / "tests/recordings/v4/todo/sessions"
+LONG_SESSION = f"session-{uuid.UUID(int=0)}"
+COMPACT_EVERY = 900
+
+# Resolves, once a frame with the selector's element has been painted, to the milliseconds since navigation began.
+DRAWN = """selector => new Promise(resolve => {
+    const look = () => document.querySelector(selector)
+        ? setTimeout(() => resolve(performance.now())) : requestAnimationFrame(look);
+    requestAnimationFrame(look);
+})"""
+
+
+def frame(*lines: object) -> bytes:
+    text = "".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines)
+    return zstandard.ZstdCompressor(write_checksum=True).compress(text.encode())
+
+
+def write_log(store: Path, name: str, project: str, events: bytes) -> None:
+    path = store / project / name / "session.v4.jsonl.zstd"
+    path.parent.mkdir(parents=True)
+    header = {"type": "session", "version": 4, "id": name, "createdAt": 1, "cwd": f"/srv/{project}"}
+    path.write_bytes(frame(header) + events)
+    os.utime(path, (time.time() - 86400,) * 2)
+
+
+def write_copies(store: Path, count: int) -> None:
+    """Sessions with the events of one that the real harness recorded."""
+    after_header = zstandard.ZstdDecompressor().decompressobj()
+    after_header.decompress(next(RECORDING.rglob("*.zstd")).read_bytes())
+    for index in range(count):
+        write_log(store, f"session-{uuid.uuid4()}", f"project-{index % 40}", after_header.unused_data)
+
+
+def write_long_session(store: Path, requests: int) -> None:
+    events: list[dict[str, object]] = []
+
+    def add(kind: str, data: object, **more: object) -> int:
+        events.append({"type": kind, "seq": len(events), "time": 1790000000000 + len(events), "data": data, **more})
+        return len(events) - 1
+
+    def message(size: int, **source: str) -> dict[str, object]:
+        return {"content": [{"type": "text", "text": os.urandom(size // 2).hex()}], "source": source}
+
+    add("request/header", {"header": {"config": {"provider": "deepseek-official", "model": "deepseek-flash"}}})
+    add("request/context", {"contextWindow": 1_000_000})
+    first = last = add("user/message", message(400, kind="user"), surfaceOp="append")
+    for index in range(requests):
+        step, age = {"turn": index // 20 + 1, "step": index % 20 + 1}, index % COMPACT_EVERY
+        if index and not age:
+            add("compaction/summary", {})
+            replace = {"op": "replace", "startSeq": first, "endSeq": last}
+            first = add("user/message", message(8000, kind="compact-checkpoint"), surfaceOp=replace)
+        usage = {"inputTokens": 2500, "cacheReadTokens": age * 850, "outputTokens": 200}
+        add("step/start", step)
+        add("assistant/message", {**step, "message": message(800, kind="model"), "usage": usage}, surfaceOp="append")
+        add("tool/call", {**step, "callId": "c", "name": "bash"})
+        last = add("tool/result", {**step, "message": message(2400, kind="tool", callId="c")}, surfaceOp="append")
+        add("step/end", step)
+    write_log(store, LONG_SESSION, "long", b"".join(frame(*events[at : at + 5]) for at in range(0, len(events), 5)))
+
+
+@contextmanager
+def serving(binary: Path, folder: Path) -> Iterator[str]:
+    """A new exporter, so that the page's caches are empty. Gives its address once it is ready."""
+    places = ["--store", str(folder / "sessions"), "--state-dir", str(folder / "state")]
+    command = [str(binary), "--web.listen-address", "127.0.0.1:0", *places]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as exporter:
+        try:
+            assert exporter.stderr
+            log = ""
+            while "ready:" not in log:
+                line = exporter.stderr.readline()
+                assert line, log
+                log += line
+            yield re.findall(r"listens on http://(\S+)", log)[0]
+        finally:
+            exporter.terminate()
+
+
+def scrapes_during(address: str, work: Callable[[], object]) -> list[float]:
+    """The milliseconds that each scrape took, one after the other, while `work` ran."""
+    times: list[float] = []
+    done = threading.Event()
+
+    def scrape() -> None:
+        connection = http.client.HTTPConnection(address)
+        while not done.wait(0.02):
+            started = time.perf_counter()
+            connection.request("GET", "/metrics")
+            connection.getresponse().read()
+            times.append(1000 * (time.perf_counter() - started))
+
+    scraper = threading.Thread(target=scrape)
+    scraper.start()
+    try:
+        work()
+    finally:
+        done.set()
+        scraper.join()
+    return times
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary", type=Path)
+    parser.add_argument("--sessions", type=int, default=10_000)
+    parser.add_argument("--requests", type=int, default=5_000)
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    draws: dict[str, list[float]] = {}
+    scrapes: dict[str, list[float]] = {"nobody looks": [], "the page is opened": []}
+
+    def open_everything(browser: Browser, address: str) -> None:
+        page = browser.new_page(viewport={"width": 1400, "height": 900})
+
+        def note(name: str, selector: str) -> None:
+            draws.setdefault(name, []).append(page.evaluate(DRAWN, selector))
+
+        for visit in ["first visit", "later visit"]:
+            page.goto(f"http://{address}/session/{LONG_SESSION}", wait_until="commit")
+            note(f"session, {visit}", f"main:has(.chart[aria-valuemax='{options.requests}']) #messages td")
+        for visit in ["first visit", "later visit"]:
+            page.goto(f"http://{address}/", wait_until="commit")
+            if visit == "first visit":
+                note("list, first visit: newest rows", "#sessions td")
+            note(f"list, {visit}: all sessions", "main:has(.notes:empty) #sessions td")
+            assert page.inner_text(".tile .value") == f"{options.sessions:,}"
+        page.close()
+
+    with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
+        folder = Path(name)
+        write_copies(folder / "sessions", options.sessions - 1)
+        write_long_session(folder / "sessions", options.requests)
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for _ in range(options.runs):
+            with serving(options.binary, folder) as address:
+                scrapes["nobody looks"] += scrapes_during(address, lambda: time.sleep(2))
+                scrapes["the page is opened"] += scrapes_during(address, lambda: open_everything(browser, address))
+
+    print(f"{options.sessions} sessions, one of {options.requests} requests; load average {os.getloadavg()[0]:.1f}")
+    for title, times in draws.items():
+        print(f"{title:34} median {statistics.median(times):6.0f} ms, from {min(times):.0f} to {max(times):.0f}")
+    idle = statistics.median(scrapes["nobody looks"])
+    for title, times in scrapes.items():
+        median = statistics.median(times)
+        print(f"{'scrape, ' + title:34} median {median:6.1f} ms ({median / idle:.2f}x), longest {max(times):.1f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,36 @@
+//! The page's files, which are part of the binary.
+
+use axum::Router;
+use axum::http::Uri;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::Html;
+use axum::routing::get;
+
+macro_rules! files {
+    ($($kind:literal: $($name:literal)+;)+) => {
+        &[$($((concat!("/assets/", $name), $kind, include_str!(concat!("assets/", $name)))),+),+]
+    };
+}
+
+/// Each file's path, type and content.
+const FILES: &[(&str, &str, &str)] = files! {
+    "image/svg+xml": "icon.svg";
+    "text/css; charset=utf-8": "list.css" "session.css" "style.css";
+    "text/javascript; charset=utf-8": "api.js" "bars.js" "chart.js" "composition.js" "dom.js" "events.js" "format.js"
+        "history.js" "language.js" "list.js" "main.js" "messages.js" "request.js" "route.js" "session.js" "stats.js"
+        "tree.js" "words-en.js" "words-zh.js";
+};
+
+pub fn router() -> Router {
+    let pages = Router::new().route("/", get(shell)).route("/session/{*address}", get(shell));
+    let serve = |router: Router, &(path, kind, content): &(&str, &'static str, &'static str)| {
+        router.route(path, get(async move || ([(CONTENT_TYPE, kind)], content)))
+    };
+    FILES.iter().fold(pages, serve)
+}
+
+/// Every address gets the same shell. Its links are relative, so that it works under a reverse proxy's prefix.
+async fn shell(uri: Uri) -> Html<String> {
+    let depth = uri.path().matches('/').count() - 1;
+    Html(include_str!("assets/index.html").replace("{root}", &"../".repeat(depth)))
+}
