@@ -3,21 +3,25 @@
 
 use std::io::Cursor;
 
+use dsh_exporter::event::Seed;
 use dsh_exporter::fold::{Fact, Session};
 use dsh_exporter::source::Reader;
+use dsh_exporter::state::Marks;
 use dsh_exporter_fuzz::DEFAULTS;
 
-/// The facts of a log that is read at each of these sizes in turn. `None` if a reading fails.
+/// The facts that count if a log is read at each of these sizes in turn. `None` if a reading fails.
 fn facts(log: &[u8], compressed: bool, sizes: &[usize]) -> Option<Vec<Fact>> {
-    let (mut reader, mut facts) = (Reader::default(), Vec::new());
+    let (mut reader, mut marks, mut facts) = (Reader::default(), Marks::default(), Vec::new());
     for &size in sizes {
-        let keep = |_: &Session, more: Vec<Fact>| {
-            facts.extend(more);
+        let keep = |session: &Session, more: Vec<Fact>| {
+            facts.extend(more.iter().filter(|fact| marks.is_new(fact)).cloned());
+            marks.advance(&more, session.latest_time());
             true
         };
         reader.read_from(&mut Cursor::new(&log[..size]), compressed, size as u64, &DEFAULTS.prices, keep).ok()?;
     }
-    Some(facts)
+    // A fork's file appears with all that it inherits, so no real reading stops before its last marker.
+    reader.session().is_none_or(|session| session.header().seed != Seed::Marked).then_some(facts)
 }
 
 /// Returns the facts of a log that can be read.
@@ -32,8 +36,10 @@ libfuzzer_sys::fuzz_target!(|log: &[u8]| {
     // Any change to the input moves the pause, and a recording is a valid input as it is.
     let choice = log.iter().fold(0, |hash: usize, &byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
     check_growth(log, true, choice);
+    facts(log, false, &[log.len()]);
 
-    // Few mutations leave a frame valid, so the text is also framed here.
+    // Few mutations leave a frame valid, so the whole lines are also framed here.
+    let log = &log[..log.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1)];
     if let Some(plain) = check_growth(log, false, choice) {
         let lines: Vec<_> = log.split_inclusive(|&byte| byte == b'\n').collect();
         let frames = lines.chunks(1 + choice % 7).map(|batch| zstd::bulk::compress(&batch.concat(), 1).unwrap());
