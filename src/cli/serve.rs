@@ -8,8 +8,10 @@ use anyhow::anyhow;
 use jiff::Timestamp;
 
 use super::options::{Input, StateFolder};
-use super::{demo, page, time};
+use super::{backfill, demo, page, push, time};
 use crate::event::Millis;
+use crate::export::backfill::Sink;
+use crate::export::delivery::Delivery;
 use crate::export::routes;
 use crate::follow::{Books, Follower};
 use crate::metrics::Health;
@@ -30,7 +32,7 @@ pub struct Arguments {
     /// Where a new state starts counting: now, all, a date or time (in UTC unless it has an offset), or an age such
     /// as 7d. The state keeps it
     ///
-    /// [default: now; all for the demo]
+    /// [default: now; all for a demo that is not pushed]
     #[arg(long, env = "DSH_EXPORTER_COUNT_FROM", value_name = "TIME", value_parser = count_from)]
     count_from: Option<CountFrom>,
 
@@ -51,6 +53,12 @@ pub struct Arguments {
     page: page::Arguments,
 
     #[command(flatten)]
+    push: push::Arguments,
+
+    #[command(flatten)]
+    pace: push::Pace,
+
+    #[command(flatten)]
     demo: demo::Arguments,
 }
 
@@ -65,23 +73,36 @@ fn count_from(text: &str) -> Result<CountFrom, String> {
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let config = Arc::new(arguments.input.config()?);
+    let plan = arguments.push.plan(arguments.pace.interval)?;
     let server =
         Server::bind(&arguments.listen, arguments.web_config.as_deref()).map_err(|error| anyhow!("{error}"))?;
     let terminated = runtime.block_on(async { termination() })?;
     let demo = arguments.demo.play()?;
     let (stores, folder, default_start) = match &demo {
-        Some(demo) => (vec![Store::new(&demo.store())?], demo.state(), Some(0)),
+        Some(demo) => (vec![Store::new(&demo.store())?], demo.state(), plan.endpoints.is_empty().then_some(0)),
         None => (arguments.input.stores(&config)?, arguments.state.path()?, None),
     };
     let count_from = arguments.count_from.map_or(default_start, |CountFrom(time)| time);
     let in_state = |problem| state::Error { folder: folder.clone(), problem };
 
-    let books = Books::open(&folder, count_from, config.clone()).map_err(in_state)?;
+    let (packer, clients) = plan.connect(&state::id(&folder).map_err(in_state)?)?;
+    let mut books = Books::open(&folder, count_from, config.clone()).map_err(in_state)?;
     let (board, urls) = (books.board().clone(), server.urls());
     announce_start(&urls, &stores, count_from, books.meta().count_from);
+    let desk = books.attach_outbox(packer.clone(), arguments.pace.backlog_limit);
+    let delivery = Delivery::start(clients, &packer, &desk)?;
+    if demo.is_some() && !packer.lanes.is_empty() {
+        let (packer, clients) = arguments.push.plan(arguments.pace.interval)?.connect(&packer.identity.instance)?;
+        backfill::send_demo_past(
+            &stores[0],
+            config.clone(),
+            Sink::new(packer, clients, None)?,
+            books.meta().count_from,
+        );
+    }
     let page = arguments.page.router(&server, stores.clone(), config.clone(), board.clone());
     let (follower, stopper) = Follower::new(stores, !arguments.no_watch, books, config).map_err(in_state)?;
-    let router = routes::router(board.clone()).merge(page);
+    let router = arguments.page.hosts(&server).shield(routes::router(board.clone())).merge(page);
 
     let (ended, has_ended) = tokio::sync::oneshot::channel::<()>();
     let following = std::thread::Builder::new().name("follower".into()).spawn(move || {
@@ -97,6 +118,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     }));
     stopper.stop();
     following.join().map_err(|_| anyhow!("following the stores failed"))?.map_err(in_state)?;
+    delivery.finish();
     tracing::info!("stopped");
     Ok(ExitCode::SUCCESS)
 }

@@ -31,6 +31,8 @@ pub enum What {
         reason: Name,
         code: Option<Name>,
         started: Option<Millis>,
+        /// The start and end of its last step, if that got no reply.
+        unanswered: Option<(Millis, Millis)>,
     },
     StepStarted,
     StepEnded(StepOutcome),
@@ -173,10 +175,19 @@ pub struct Rent {
 pub struct ToolCall {
     pub tool: Name,
     pub call_id: Name,
+    /// Its place among the calls of its turn. Unlike an id, it is never reused. `None` if its start is not logged.
+    pub number: Option<u32>,
+    /// The subagents that it started. Only logs from v3 on name them.
+    pub launched: Vec<Name>,
     pub outcome: ToolOutcome,
     pub started: Option<Millis>,
     /// `None` for a call inside a code tool, whose result the model does not see.
     pub result_tokens: Option<u64>,
+}
+
+/// Whether a tool of this name starts subagents. Logs do not say which call started which.
+pub fn delegates(tool: &str) -> bool {
+    tool.contains("agent") || tool.contains("workflow")
 }
 
 /// A compaction that is over.
@@ -208,6 +219,8 @@ pub struct Switch {
     pub from: Arc<Route>,
     pub from_window: Option<u64>,
     pub at: Millis,
+    /// The switch to that route, if it never got a reply.
+    pub unanswered: Option<Box<Switch>>,
 }
 
 vocabulary! {

@@ -15,7 +15,7 @@ pub use cache::{BreakCause, CacheBreak};
 pub use composition::{Category, Composition};
 pub use fact::{
     Compaction, CompactionOutcome, ContextEvent, Cut, Fact, Purpose, Rent, Request, StepOutcome, Switch, ToolCall,
-    ToolOutcome, Trigger, What,
+    ToolOutcome, Trigger, What, delegates,
 };
 pub use session::Session;
 pub use surface::{BrokenSurface, Visible};

@@ -68,7 +68,7 @@ impl Session {
 
     /// Takes the next event.
     pub fn apply(&mut self, Event { seq, time, body }: Event) -> Result<(), BrokenSurface> {
-        let journal = &mut self.journal;
+        let (journal, announced) = (&mut self.journal, self.announced.take());
         (journal.at.seq, journal.at.time) = (seq, time);
         self.latest_time = self.latest_time.max(time);
         match body {
@@ -84,7 +84,7 @@ impl Session {
             Body::StepEnd => self.turn.end_step(journal),
             Body::RequestHeader(header) => self.change_header(header),
             Body::Window(window) => self.window = window,
-            Body::Message(message, op) => self.add_message(message, op)?,
+            Body::Message(message, op) => self.add_message(message, op, announced)?,
             Body::Attempt(step, call) => {
                 self.turn.attempt(step, &call);
                 self.spend(&call);
@@ -96,7 +96,16 @@ impl Session {
             Body::ToolCall { call_id, tool } => self.turn.call_tool(call_id, tool, time),
             Body::NestedToolCall { call_id, tool, failed } => {
                 let outcome = if failed { ToolOutcome::Error } else { ToolOutcome::Ok };
-                journal.record(What::ToolCall(ToolCall { tool, call_id, outcome, started: None, result_tokens: None }));
+                let call = ToolCall {
+                    tool,
+                    call_id,
+                    number: None,
+                    launched: Vec::new(),
+                    outcome,
+                    started: None,
+                    result_tokens: None,
+                };
+                journal.record(What::ToolCall(call));
             }
             Body::CompactionStart { manual } => {
                 let automatic = if self.turn.overflowed() { Trigger::Overflow } else { Trigger::Threshold };
@@ -118,7 +127,10 @@ impl Session {
                 self.compactions.disown();
                 (self.events_since_request, self.switch_since_request) = ([None; 5], None);
             }
-            Body::SubagentLaunched { child } => journal.record(What::SubagentLaunched { child }),
+            Body::SubagentLaunched { child } => {
+                self.turn.launch(&child);
+                journal.record(What::SubagentLaunched { child });
+            }
             Body::Todos(todos) => self.todos = Some(todos),
             Body::Rewrite { mode, replacement_seq } => journal.record(What::Rewrite { mode, replacement_seq }),
             Body::Preparation { id, stage } => self.compactions.prepare(id, stage, journal),
@@ -164,14 +176,20 @@ impl Session {
         }
         if previous.route != self.journal.at.route {
             self.cache.suspect(BreakCause::ModelSwitch);
-            let switch = Switch { from: previous.route, from_window: self.window, at: self.journal.at.time };
+            let unanswered = self.switch_since_request.take().map(|last| Box::new(Switch { unanswered: None, ..last }));
+            let switch =
+                Switch { from: previous.route, from_window: self.window, at: self.journal.at.time, unanswered };
             self.journal.record(What::Switch(switch.clone()));
             self.switch_since_request = Some(switch);
         }
     }
 
-    fn add_message(&mut self, Message { tokens, role }: Message, op: SurfaceOp) -> Result<(), BrokenSurface> {
-        let announced = self.announced.take();
+    fn add_message(
+        &mut self,
+        Message { tokens, role }: Message,
+        op: SurfaceOp,
+        announced: Option<ContextEvent>,
+    ) -> Result<(), BrokenSurface> {
         let (category, source) = match &role {
             Role::System { .. } => (Category::System, Name::default()),
             Role::User => (Category::User, Name::default()),
@@ -290,15 +308,23 @@ impl Session {
 
     /// Records a tool's result and returns the tool's name, which only its call has.
     fn answer_tool(&mut self, call_id: &Name, failed: bool, code: Option<&str>, tokens: u64) -> Name {
-        let (tool, started) = self.turn.answer_tool(call_id).unzip();
-        let tool = tool.unwrap_or(Name::const_new("unknown"));
+        let open = self.turn.answer_tool(call_id);
+        let (number, started) = open.as_ref().map(|call| (call.number, call.started)).unzip();
+        let (tool, launched) = open.map_or((Name::const_new("unknown"), Vec::new()), |call| (call.tool, call.launched));
         let outcome = match code {
             Some("TOOL_OUTCOME_UNKNOWN" | "TOOL_NOT_STARTED") => ToolOutcome::Interrupted,
             _ if failed => ToolOutcome::Error,
             _ => ToolOutcome::Ok,
         };
-        let call =
-            ToolCall { tool: tool.clone(), call_id: call_id.clone(), outcome, started, result_tokens: Some(tokens) };
+        let call = ToolCall {
+            tool: tool.clone(),
+            call_id: call_id.clone(),
+            number,
+            launched,
+            outcome,
+            started,
+            result_tokens: Some(tokens),
+        };
         self.journal.record(What::ToolCall(call));
         tool
     }

@@ -5,17 +5,26 @@ use std::collections::VecDeque;
 use foldhash::HashMap;
 
 use super::journal::Journal;
-use super::{StepOutcome, What};
+use super::{StepOutcome, What, delegates};
 use crate::event::{Call, Millis, Name, Reply, StepId};
 
 #[derive(Debug, Default)]
 pub struct Turn {
     started: Option<Millis>,
     step: Option<Step>,
-    /// A step ended without a reply, and only the turn's end will say why.
-    step_awaits_outcome: bool,
+    /// The start and end of a step without a reply. Only the turn's end will say why.
+    unanswered: Option<(Millis, Millis)>,
     /// Providers reuse call ids, so one id may have several calls waiting.
-    calls: HashMap<Name, VecDeque<(Name, Millis)>>,
+    calls: HashMap<Name, VecDeque<OpenCall>>,
+    calls_made: u32,
+}
+
+#[derive(Debug)]
+pub struct OpenCall {
+    pub tool: Name,
+    pub started: Millis,
+    pub number: u32,
+    pub launched: Vec<Name>,
 }
 
 #[derive(Debug)]
@@ -47,8 +56,9 @@ impl Turn {
             "interrupted" | "forked" => StepOutcome::Interrupted,
             _ => StepOutcome::Failed,
         };
+        let unanswered = self.unanswered;
         self.settle_step(outcome, journal);
-        journal.record(What::TurnEnded { reason, code, started: std::mem::take(self).started });
+        journal.record(What::TurnEnded { reason, code, started: std::mem::take(self).started, unanswered });
     }
 
     pub fn start_step(&mut self, id: StepId, surface_before: u64, journal: &mut Journal) {
@@ -60,15 +70,15 @@ impl Turn {
     }
 
     pub fn end_step(&mut self, journal: &mut Journal) {
-        match self.step.take().map(|step| step.outcome) {
-            Some(Some(outcome)) => journal.record(What::StepEnded(outcome)),
-            Some(None) => self.step_awaits_outcome = true,
+        match self.step.take() {
+            Some(Step { outcome: Some(outcome), .. }) => journal.record(What::StepEnded(outcome)),
+            Some(Step { started, .. }) => self.unanswered = Some((started, journal.at.time)),
             None => {}
         }
     }
 
     fn settle_step(&mut self, outcome: StepOutcome, journal: &mut Journal) {
-        if std::mem::take(&mut self.step_awaits_outcome) {
+        if self.unanswered.take().is_some() {
             journal.record(What::StepEnded(outcome));
         }
     }
@@ -93,11 +103,21 @@ impl Turn {
     }
 
     pub fn call_tool(&mut self, call_id: Name, tool: Name, time: Millis) {
-        self.calls.entry(call_id).or_default().push_back((tool, time));
+        self.calls_made += 1;
+        let call = OpenCall { tool, started: time, number: self.calls_made, launched: Vec::new() };
+        self.calls.entry(call_id).or_default().push_back(call);
     }
 
-    /// The tool and start of the call that this result answers.
-    pub fn answer_tool(&mut self, call_id: &Name) -> Option<(Name, Millis)> {
+    /// Puts a new subagent down to one of the open calls. Calls launch theirs in the order they were made.
+    pub fn launch(&mut self, child: &Name) {
+        let open = self.calls.values_mut().flatten();
+        if let Some(call) = open.min_by_key(|call| (!delegates(&call.tool), call.launched.len(), call.number)) {
+            call.launched.push(child.clone());
+        }
+    }
+
+    /// The call that this result answers.
+    pub fn answer_tool(&mut self, call_id: &Name) -> Option<OpenCall> {
         let waiting = self.calls.get_mut(call_id)?;
         let call = waiting.pop_front();
         if waiting.is_empty() {

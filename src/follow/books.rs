@@ -3,16 +3,22 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use foldhash::HashMap;
+
 use crate::config::Config;
 use crate::event::{Header, Millis, Name};
+use crate::export::delivery::{Desk, report_evictions};
+use crate::export::packing::{self, Packer};
 use crate::fold::Fact;
-use crate::metrics::{Amount, Bar, Board, Entries, Ledger, Metric, Scope, Series, Tally, catalog, session_label};
+use crate::metrics::{
+    Amount, Bar, Board, Entries, Ledger, Metric, Scope, Series, Tally, catalog, genai, lineage, session_label,
+};
 use crate::source::{PlaceKey, Stamp};
-use crate::state::{Meta, Problem, Progress, Record, State};
+use crate::state::{self, Destination, Launch, Loss, Meta, Outbox, Problem, Progress, Record, State};
 use crate::{lock, now};
 
-/// Longer chains of delegation than this can only be loops.
-const MAX_DELEGATION_DEPTH: usize = 64;
+/// What is to be pushed is committed early once it takes this much memory. On a full disk, no more than this is kept.
+const MAX_UNWRITTEN_BYTES: usize = 16 << 20;
 
 /// Some facts of one session, which may have been counted before.
 pub struct Batch {
@@ -26,8 +32,15 @@ pub struct Batch {
 /// The state, what is waiting to be written to it, and the board that shows it.
 pub struct Books {
     config: Arc<Config>,
-    state: State,
+    /// Whoever commits holds it until the board shows the result, so that no total steps back.
+    state: Arc<Mutex<State>>,
+    packer: Packer,
+    unwritten_bytes: usize,
+    /// Its `caught_up` is that of this process.
     meta: Meta,
+    has_ever_caught_up: bool,
+    /// Until then, the amount that each series is to be shown at first. `None` for one that was on show before.
+    starts: HashMap<Series, Option<Amount>>,
     ledger: Ledger,
     progress: Progress,
     board: Arc<Mutex<Board>>,
@@ -44,12 +57,31 @@ impl Books {
         let ledger = Ledger::new(config.limits, live, state.tenures()?);
 
         let mut board = Board::new(&config.limits);
+        board.id = state::id(folder)?;
         board.health.count_from = meta.count_from;
-        if meta.caught_up {
-            totals.into_iter().for_each(|(series, amount, _)| board.publish(series, amount.clone(), amount, now));
-        }
+        let starts = totals.into_iter().map(|(series, ..)| (series, (!meta.caught_up).then(Amount::default))).collect();
         let board = Arc::new(Mutex::new(board));
-        Ok(Self { config, state, meta, ledger, progress: Progress::default(), board, is_unwritable: false })
+        let (state, packer) = (Arc::new(Mutex::new(state)), Packer::default());
+        Ok(Self {
+            config,
+            state,
+            packer,
+            unwritten_bytes: 0,
+            meta: Meta { caught_up: false, ..meta },
+            has_ever_caught_up: meta.caught_up,
+            starts,
+            ledger,
+            progress: Progress::default(),
+            board,
+            is_unwritable: false,
+        })
+    }
+
+    /// From now on, what is new is also owed to the packer's lanes. Returns what their senders work from.
+    pub fn attach_outbox(&mut self, packer: Packer, backlog_limit: u64) -> Desk {
+        lock(&self.state).outbox = Outbox { lanes: packer.lanes.clone(), limit: backlog_limit };
+        self.packer = packer;
+        Desk { state: self.state.clone(), board: self.board.clone(), started: self.meta.created }
     }
 
     pub fn board(&self) -> &Arc<Mutex<Board>> {
@@ -61,7 +93,7 @@ impl Books {
     }
 
     pub fn finished_logs(&self) -> Result<Vec<(PlaceKey, Stamp)>, Problem> {
-        self.state.finished_logs()
+        lock(&self.state).finished_logs()
     }
 
     /// Counts those facts that are new and not from before the state's start.
@@ -69,24 +101,51 @@ impl Books {
         let (identity, now) = (header.identity(), now());
         let mut record = self.record(&identity)?;
         let (label, before) = (session_label(&header.id, header.created_at), record.clone());
-        let (mut tally, mut bars) = (Tally::new(header, &self.config.prices), Vec::new());
+        let (mut tally, mut bars, mut new) = (Tally::new(header, &self.config.prices), Vec::new(), Vec::new());
         for fact in facts.iter().filter(|fact| fact.time >= self.meta.count_from) {
             let is_new = record.marks.is_new(fact);
             if is_new {
                 tally.add(fact);
+                new.push(fact);
             }
             // A bar that was counted may still have missed its scrape, as when the exporter was restarted.
             bars.extend(Bar::of(fact).filter(|bar| bar.time > record.delivered).map(|bar| (bar, is_new)));
         }
         tally.into_series(scope).for_each(|(series, amount)| self.ledger.add(series, &amount, now));
 
+        if self.packer.has_metrics_for(Destination::Otlp) {
+            genai::tally(&new, scope).for_each(|(series, amount)| self.ledger.add(series, &amount, now));
+        }
+        if self.packer.has_traces() {
+            self.progress.launches.extend(Launch::all_of(header, facts));
+        }
+        for (lane, parcel) in self.packer.pack(header, scope, &new, &self.config.prices) {
+            let parcel = packing::compressed(parcel);
+            self.unwritten_bytes += parcel.footprint();
+            self.progress.parcels.push_back((lane, parcel));
+        }
+
         let mut board = lock(&self.board);
         bars.into_iter()
-            .for_each(|(bar, is_new)| board.offer(&label, &identity, bar, is_new && self.meta.caught_up, now));
+            .for_each(|(bar, is_new)| board.offer(&label, &identity, bar, is_new && self.has_ever_caught_up, now));
+        drop(board);
         record.marks.advance(facts, *latest);
         record.delegated_by = header.parent.clone().filter(|_| header.is_subagent);
         if record != before {
             self.progress.records.insert(identity, record);
+        }
+        self.bound_memory()
+    }
+
+    fn bound_memory(&mut self) -> Result<(), Problem> {
+        if self.unwritten_bytes > MAX_UNWRITTEN_BYTES && !self.is_unwritable {
+            self.commit()?;
+        }
+        while self.unwritten_bytes > MAX_UNWRITTEN_BYTES
+            && let Some((lane, parcel)) = self.progress.parcels.pop_front()
+        {
+            self.unwritten_bytes -= parcel.footprint();
+            self.ledger.add(lane.dropped(Loss::BacklogFull), &Amount::of(parcel.items.into()), now());
         }
         Ok(())
     }
@@ -94,7 +153,7 @@ impl Books {
     fn record(&self, identity: &(Name, Millis)) -> Result<Record, Problem> {
         match self.progress.records.get(identity) {
             Some(record) => Ok(record.clone()),
-            None => Ok(self.state.record(identity)?.unwrap_or_default()),
+            None => Ok(lock(&self.state).record(identity)?.unwrap_or_default()),
         }
     }
 
@@ -140,8 +199,9 @@ impl Books {
         if !self.has_changes() {
             return Ok(());
         }
-        let now = now();
-        let mut movements = match self.state.commit(&self.ledger.entries, &self.progress, now) {
+        let (shared, now) = (self.state.clone(), now());
+        let mut state = lock(&shared);
+        let movements = match state.commit(&self.ledger.entries, &self.progress, now) {
             Ok(movements) => movements,
             Err(Problem::Database(error)) => {
                 if !std::mem::replace(&mut self.is_unwritable, true) {
@@ -149,7 +209,11 @@ impl Books {
                         "cannot write the state: {error}. Counters stand still, and will catch up once it can be written"
                     );
                 }
-                return Ok(());
+                return if self.progress.caught_up && self.has_ever_caught_up {
+                    self.show_totals(&state)
+                } else {
+                    Ok(())
+                };
             }
             Err(problem) => return Err(problem),
         };
@@ -157,37 +221,43 @@ impl Books {
             tracing::info!("the state can be written again");
         }
 
+        self.unwritten_bytes = 0;
+        report_evictions(&movements);
         let Entries { retired, .. } = std::mem::take(&mut self.ledger.entries);
-        if std::mem::take(&mut self.progress).caught_up {
-            // A past that was read in one go must not look like a burst, so it is shown whole, and not from 0.
-            let has_past = self.meta.count_from < self.meta.created;
-            let start = |amount: &Amount| if has_past { amount.clone() } else { Amount::default() };
-            movements =
-                self.state.totals()?.into_iter().map(|(series, amount, _)| (series, start(&amount), amount)).collect();
-            self.meta.caught_up = true;
+        let (backlogs, mut board) = (state.backlogs()?, lock(&self.board));
+        board.backlogs = backlogs;
+        for (series, before, after) in movements {
+            match self.meta.caught_up {
+                true => board.publish(series, before, after, now),
+                false => _ = self.starts.entry(series).or_insert(Some(before)),
+            }
         }
-        if self.meta.caught_up {
-            let mut board = lock(&self.board);
-            movements.into_iter().for_each(|(series, before, after)| board.publish(series, before, after, now));
-            retired.iter().for_each(|series| board.retire(series));
+        retired.iter().for_each(|series| board.retire(series));
+        drop(board);
+        if std::mem::take(&mut self.progress).caught_up { self.show_totals(&state) } else { Ok(()) }
+    }
+
+    /// Totals are first shown once they have caught up, so that those of a restored backup never step back.
+    fn show_totals(&mut self, state: &State) -> Result<(), Problem> {
+        if std::mem::replace(&mut self.meta.caught_up, true) {
+            return Ok(());
+        }
+        // A past that was read in one go must not look like a burst, so it is shown whole, and not from 0.
+        let is_past =
+            !std::mem::replace(&mut self.has_ever_caught_up, true) && self.meta.count_from < self.meta.created;
+        let (mut starts, totals, mut board) = (std::mem::take(&mut self.starts), state.totals()?, lock(&self.board));
+        for (series, amount, _) in totals {
+            let start = starts.remove(&series).flatten().filter(|_| !is_past).unwrap_or_else(|| amount.clone());
+            board.publish(series, start, amount, now());
         }
         Ok(())
     }
 
     /// The labels of a session's parent and, if it is a subagent, of its root, as far as they are committed.
     pub fn lineage(&self, header: &Header) -> Result<(Option<Name>, Option<Name>), Problem> {
-        let (mut parent, mut root) = (None, None);
-        let (mut next, mut time) = (header.parent.clone(), header.created_at);
-        for _ in 0..MAX_DELEGATION_DEPTH {
-            let Some(id) = next.take() else { break };
-            let created_at = self.state.created_before(&id, time)?;
-            let label = created_at.map_or(id.clone(), |created_at| session_label(&id, created_at));
-            parent.get_or_insert(label.clone());
-            root = Some(label);
-            if let Some(created_at) = created_at {
-                (next, time) = (self.record(&(id, created_at))?.delegated_by, created_at);
-            }
-        }
-        Ok((parent, root.filter(|_| header.is_subagent)))
+        lineage(header, |id, time| {
+            let created_at = lock(&self.state).created_before(id, time)?;
+            created_at.map(|time| Ok((time, self.record(&(id.clone(), time))?.delegated_by))).transpose()
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! The samples of one request.
 
 use super::catalog::{REQUEST_CONTEXT, REQUEST_EVENT, REQUEST_NUMBER, REQUEST_PROMPT, REQUEST_TURN};
-use super::{Metric, Sample, Series};
+use super::{Amount, Metric, Sample, Series, Track};
 use crate::event::Millis;
 use crate::fold::{Composition, ContextEvent, Fact, What};
 
@@ -31,16 +31,35 @@ impl Bar {
         })
     }
 
+    /// Each value with its metric, the value of that metric's own label, and a column that only this pair has.
+    fn values(&self) -> impl Iterator<Item = (usize, &'static Metric, &'static str, u64)> {
+        let context = self.context.iter();
+        let events = self.events.iter();
+        (context.map(|(category, tokens)| (category as usize, &REQUEST_CONTEXT, category.name(), tokens)))
+            .chain([(6, &REQUEST_NUMBER, "", self.number), (7, &REQUEST_TURN, "", self.turn.into())])
+            .chain(self.prompt.map(|tokens| (8, &REQUEST_PROMPT, "", tokens)))
+            .chain(events.map(|&(event, tokens)| (9 + event as usize, &REQUEST_EVENT, event.name(), tokens)))
+    }
+
     pub fn samples(&self, session: &str) -> Vec<Sample> {
-        let sample = |metric: &'static Metric, label: &str, value: u64| Sample {
+        let sample = |(_, metric, label, value)| Sample {
             time: Some(self.time),
             ..Series::own(metric, &[session, label]).with(value as f64)
         };
-        let context = self.context.iter().map(|(category, tokens)| sample(&REQUEST_CONTEXT, category.name(), tokens));
-        context
-            .chain([sample(&REQUEST_NUMBER, "", self.number), sample(&REQUEST_TURN, "", self.turn.into())])
-            .chain(self.prompt.map(|tokens| sample(&REQUEST_PROMPT, "", tokens)))
-            .chain(self.events.iter().map(|(event, tokens)| sample(&REQUEST_EVENT, event.name(), *tokens)))
-            .collect()
+        self.values().map(sample).collect()
+    }
+
+    /// The same samples for many bars of a session, by series.
+    pub fn tracks(bars: &[Self], session: &str) -> Vec<Track> {
+        let mut columns: [Option<Track>; 9 + ContextEvent::ALL.len()] = Default::default();
+        for bar in bars {
+            bar.values().for_each(|(column, metric, label, value)| {
+                let series = || Series::own(metric, &[session, label]);
+                let track =
+                    columns[column].get_or_insert_with(|| Track { series: series(), start: 0, points: Vec::new() });
+                track.points.push((bar.time, Some(Amount::of(value as f64))));
+            });
+        }
+        columns.into_iter().flatten().collect()
     }
 }

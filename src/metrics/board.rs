@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::catalog::*;
 use super::slots::{SHOW_FOR, Slots};
-use super::{ActiveSession, Amount, Bar, Sample, Series};
+use super::{ActiveSession, Amount, Bar, Sample, Series, genai};
 use crate::config::Limits;
 use crate::event::{Millis, Name};
 use crate::source::Cause;
@@ -47,6 +47,10 @@ struct Hold {
 #[derive(Debug)]
 pub struct Board {
     pub health: Health,
+    /// The id of the state.
+    pub id: Name,
+    /// The bytes that wait for each destination of pushing.
+    pub backlogs: HashMap<&'static str, u64>,
     totals: HashMap<Series, Total>,
     sessions: HashMap<Name, Arc<ActiveSession>>,
     session_budget: usize,
@@ -60,6 +64,8 @@ impl Board {
     pub fn new(limits: &Limits) -> Self {
         Self {
             health: Health::default(),
+            id: Name::default(),
+            backlogs: HashMap::default(),
             totals: HashMap::default(),
             sessions: HashMap::default(),
             session_budget: limits.sessions,
@@ -71,7 +77,11 @@ impl Board {
 
     /// Shows a committed total. If the series is not on show yet, it stood at `before` until now.
     pub fn publish(&mut self, series: Series, before: Amount, amount: Amount, now: Millis) {
-        let hold = (before != amount).then_some(Hold { start: before, since: now, first_scrape: self.scrapes + 1 });
+        let hold = (before != amount || amount == Amount::default()).then_some(Hold {
+            start: before,
+            since: now,
+            first_scrape: self.scrapes + 1,
+        });
         self.totals.entry(series).or_insert(Total { amount: Amount::default(), hold }).amount = amount;
     }
 
@@ -122,7 +132,8 @@ impl Board {
         }
 
         let mut samples = self.gauges(now);
-        for (series, Total { amount, hold }) in &mut self.totals {
+        for (series, Total { amount, hold }) in self.totals.iter_mut().filter(|(series, _)| !genai::has(series.metric))
+        {
             hold.take_if(|hold| hold.first_scrape <= seen_by_all || now - hold.since >= HOLD_AT_MOST);
             let amount = hold.as_ref().map_or(&*amount, |hold| &hold.start).clone();
             samples.push(Sample { series: series.clone(), amount, time: None });
@@ -152,6 +163,7 @@ impl Board {
         let build = [env!("CARGO_PKG_VERSION"), env!("BUILD_REVISION"), env!("BUILD_BRANCH"), env!("BUILD_RUSTC")];
         let mut samples = vec![
             Series::own(&BUILD_INFO, &build).with(1.0),
+            Series::own(&IDENTITY, &[&self.id]).with(1.0),
             Series::own(&READY, &[]).with(health.ready.into()),
             Series::own(&COUNT_FROM, &[]).with(health.count_from as f64 / 1000.0),
             Series::own(&LOGS, &[]).with(health.logs as f64),
@@ -163,6 +175,9 @@ impl Board {
         ];
         for (cause, count) in Cause::ALL.into_iter().zip(health.unreadable) {
             samples.push(Series::own(&UNREADABLE, &[cause.name()]).with(count as f64));
+        }
+        for (destination, bytes) in &self.backlogs {
+            samples.push(Series::own(&PUSH_BACKLOG, &[destination]).with(*bytes as f64));
         }
         sessions[..shown].iter().for_each(|session| session.samples(&mut samples));
         samples

@@ -281,12 +281,15 @@ catalog! {
         OVERFLOWS: Counter, "dsh_exporter_label_overflows_total" ["label"],
             "Additions that went to the value other, because of the cap on this label or on all series.",
             "Which limit should be raised?" => "sum by (label) (increase(dsh_exporter_label_overflows_total[1d])) > 0";
+        INGESTED: Counter, "dsh_exporter_ingest_batches_total" ["outcome"],
+            "Batches from the harness plugin: accepted, gap (the sender fills it), unauthorized, invalid, too_large, too_fast, timeout or unavailable.",
+            "Are senders being refused?" => r#"sum by (outcome) (increase(dsh_exporter_ingest_batches_total{outcome!~"accepted|gap"}[1h])) > 0"#;
         IDENTITY: Gauge, "dsh_exporter_identity_info" ["id"],
             "Always 1. The id is random, and lasts as long as the state.",
             "Does an exporter arrive by two paths, which doubles every sum?" => "count by (id) (dsh_exporter_identity_info) > 1";
         HEARTBEAT: Gauge, "dsh_exporter_heartbeat_timestamp_seconds" [],
-            "The time of the latest push. It is never scraped, and stands in for up.",
-            "Which exporters have stopped pushing?" => "time() - max_over_time(dsh_exporter_heartbeat_timestamp_seconds[1d]) > 600";
+            "The time of the latest push, or 0 after a clean stop. It is never scraped, and stands in for up.",
+            "Which exporters have stopped pushing?" => "time() - (last_over_time(dsh_exporter_heartbeat_timestamp_seconds[1d]) > 0) > 600";
         PUSH_SENT: Counter, "dsh_exporter_push_sent_total" ["destination", "signal"],
             "Samples, spans and log records that a destination has accepted.",
             "How much is pushed?" => "sum by (destination, signal) (rate(dsh_exporter_push_sent_total[1h]))";

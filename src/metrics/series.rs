@@ -104,7 +104,8 @@ impl Series {
     }
 }
 
-fn truncated(text: &str, chars: usize) -> &str {
+/// The first so many characters.
+pub fn truncated(text: &str, chars: usize) -> &str {
     if text.len() <= chars { text } else { text.char_indices().nth(chars).map_or(text, |(end, _)| &text[..end]) }
 }
 
@@ -157,6 +158,16 @@ pub struct Sample {
     pub amount: Amount,
     /// Only a request's samples have a time of their own.
     pub time: Option<Millis>,
+}
+
+/// Values of one series, in order of time.
+#[derive(Debug, Clone)]
+pub struct Track {
+    pub series: Series,
+    /// When a counter or histogram stood at 0.
+    pub start: Millis,
+    /// `None` says that the series has ended.
+    pub points: Vec<(Millis, Option<Amount>)>,
 }
 
 /// The labels that a session gives to whatever it adds to.

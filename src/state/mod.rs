@@ -1,8 +1,12 @@
 //! What has been counted, in an SQLite database. It holds no fold state: the log is the checkpoint.
 
+mod id;
+mod launch;
 mod marks;
 mod open;
+mod outbox;
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::path::Path;
 
@@ -11,11 +15,14 @@ use rusqlite::{Connection, OptionalExtension, Row, Transaction};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use id::id;
+pub use launch::{Launch, Subagent};
 pub use marks::Marks;
 pub use open::{Error, Problem};
+pub use outbox::{Destination, Fate, Lane, Loss, Outbox, Parcel, Queued, Receipts, Signal};
 
 use crate::event::{Millis, Name};
-use crate::metrics::{Amount, Entries, Series, Tenure, catalog};
+use crate::metrics::{Amount, Entries, Series, Tenure, by_name};
 use crate::source::{PlaceKey, Stamp};
 
 /// How long the total of a series that is no longer shown is kept, in case it returns.
@@ -24,6 +31,7 @@ const KEEP_RETIRED_FOR: Millis = 90 * 24 * 3_600_000;
 /// The state of one exporter.
 pub struct State {
     database: Connection,
+    pub outbox: Outbox,
     _claim: File,
 }
 
@@ -52,11 +60,17 @@ pub struct Progress {
     /// `None` for a log that is gone.
     pub finished_logs: HashMap<PlaceKey, Option<Stamp>>,
     pub caught_up: bool,
+    pub parcels: VecDeque<(Lane, Parcel)>,
+    pub launches: Vec<Launch>,
 }
 
 impl Progress {
     pub fn is_empty(&self) -> bool {
-        self.records.is_empty() && self.finished_logs.is_empty() && !self.caught_up
+        self.records.is_empty()
+            && self.finished_logs.is_empty()
+            && !self.caught_up
+            && self.parcels.is_empty()
+            && self.launches.is_empty()
     }
 }
 
@@ -67,7 +81,7 @@ impl State {
     /// Opens or creates the state in this folder. Only a new one takes `count_from`.
     pub fn open(folder: &Path, count_from: Millis, now: Millis) -> Result<Self, Problem> {
         let claim = open::claim(folder)?;
-        Ok(Self { database: open::database(folder, count_from, now)?, _claim: claim })
+        Ok(Self { database: open::database(folder, count_from, now)?, outbox: Outbox::default(), _claim: claim })
     }
 
     /// The [`Meta`] of the state in this folder, if there is one. An exporter may be using it.
@@ -92,9 +106,7 @@ impl State {
     /// The totals that are on show, each with the time of its last change.
     pub fn totals(&self) -> Result<Vec<(Series, Amount, Millis)>, Problem> {
         let rows = self.rows("SELECT metric, labels, amount, touched FROM totals WHERE NOT retired", |row| {
-            let name = row.get_ref(0)?.as_str()?;
-            let Some(metric) = catalog::ALL.iter().find(|metric| metric.name == name) else { return Ok(None) };
-            Ok(Some((Series { metric, labels: from_json(row, 1)? }, from_json(row, 2)?, row.get(3)?)))
+            series(row)?.map(|series| Ok((series, from_json(row, 2)?, row.get(3)?))).transpose()
         })?;
         Ok(rows.into_iter().flatten().collect())
     }
@@ -126,15 +138,34 @@ impl State {
     pub fn commit(&mut self, entries: &Entries, progress: &Progress, now: Millis) -> Result<Vec<Movement>, Problem> {
         let transaction = self.database.transaction()?;
         write_progress(&transaction, progress)?;
-        let movements = write_entries(&transaction, entries, now)?;
+        progress.launches.iter().try_for_each(|launch| launch.write(&transaction))?;
+        let evicted = self.outbox.queue(&transaction, &progress.parcels, now)?;
+
+        // A past that is read in one go is shown whole, and not from 0.
+        let Meta { count_from, created, caught_up } = meta(&transaction)?;
+        let audience = if caught_up || count_from >= created { self.outbox.metric_destinations() } else { Vec::new() };
+        let mut movements = write_entries(&transaction, entries, &audience, now)?;
+        movements.extend(write_entries(&transaction, &evicted, &audience, now)?);
         transaction.commit()?;
         Ok(movements)
+    }
+}
+
+impl Drop for State {
+    /// After a clean stop, the database is whole without its journal.
+    fn drop(&mut self) {
+        let _ = self.database.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
     }
 }
 
 fn meta(database: &Connection) -> Result<Meta, Problem> {
     let read = |row: &Row| Ok(Meta { count_from: row.get(0)?, created: row.get(1)?, caught_up: row.get(2)? });
     Ok(database.query_row("SELECT count_from, created, caught_up FROM meta", [], read)?)
+}
+
+/// The series that a row starts with, unless its metric is unknown.
+fn series(row: &Row) -> rusqlite::Result<Option<Series>> {
+    by_name(row.get_ref(0)?.as_str()?).map(|metric| Ok(Series { metric, labels: from_json(row, 1)? })).transpose()
 }
 
 fn write_progress(transaction: &Transaction, progress: &Progress) -> rusqlite::Result<()> {
@@ -163,13 +194,25 @@ fn write_progress(transaction: &Transaction, progress: &Progress) -> rusqlite::R
     Ok(())
 }
 
-fn write_entries(transaction: &Transaction, entries: &Entries, now: Millis) -> rusqlite::Result<Vec<Movement>> {
-    let mut read = transaction.prepare_cached("SELECT amount FROM totals WHERE metric = ? AND labels = ?")?;
+/// A series that comes on show is to be introduced to the `audience`.
+fn write_entries(
+    transaction: &Transaction,
+    entries: &Entries,
+    audience: &[Destination],
+    now: Millis,
+) -> rusqlite::Result<Vec<Movement>> {
+    let mut read = transaction.prepare_cached("SELECT amount, retired FROM totals WHERE metric = ? AND labels = ?")?;
     let mut write = transaction.prepare_cached("REPLACE INTO totals VALUES (?, ?, ?, ?, 0)")?;
     let mut movements = Vec::with_capacity(entries.additions.len());
     for (series, addition) in &entries.additions {
         let (metric, labels) = (series.metric.name, to_json(&series.labels));
-        let before: Amount = read.query_row((metric, &labels), |row| from_json(row, 0)).optional()?.unwrap_or_default();
+        let found = read.query_row((metric, &labels), |row| Ok((from_json(row, 0)?, row.get(1)?))).optional()?;
+        let (before, is_new) = found.unwrap_or((Amount::default(), true));
+        for destination in audience.iter().filter(|destination| is_new && destination.takes(series.metric)) {
+            let mut introduce =
+                transaction.prepare_cached("INSERT OR IGNORE INTO introductions VALUES (?, ?, ?, ?)")?;
+            introduce.execute((metric, &labels, destination.name(), to_json(&before)))?;
+        }
         let mut after = before.clone();
         after.add(addition);
         write.execute((metric, &labels, to_json(&after), now))?;
@@ -179,7 +222,11 @@ fn write_entries(transaction: &Transaction, entries: &Entries, now: Millis) -> r
     let mut retire =
         transaction.prepare_cached("UPDATE totals SET retired = 1, touched = ? WHERE metric = ? AND labels = ?")?;
     for series in &entries.retired {
-        retire.execute((now, series.metric.name, to_json(&series.labels)))?;
+        let (metric, labels) = (series.metric.name, to_json(&series.labels));
+        retire.execute((now, metric, &labels))?;
+        transaction
+            .prepare_cached("DELETE FROM introductions WHERE metric = ? AND labels = ?")?
+            .execute((metric, &labels))?;
     }
     for ((label, value), tenure) in &entries.tenures {
         let (label, value) = (*label, value.as_str());

@@ -64,12 +64,16 @@ fn private_file(path: &Path) -> io::Result<File> {
     options.create(true).append(true).read(true).open(path)
 }
 
-/// Creates the folder if need be, and claims it for as long as the returned file is open.
-pub fn claim(folder: &Path) -> Result<File, Problem> {
+pub fn create_folder(folder: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)?;
+    builder.recursive(true).create(folder)
+}
+
+/// Creates the folder if need be, and claims it for as long as the returned file is open.
+pub fn claim(folder: &Path) -> Result<File, Problem> {
+    create_folder(folder)?;
     let lock = private_file(&folder.join("lock"))?;
     match lock.try_lock() {
         Ok(()) => Ok(lock),
@@ -81,6 +85,11 @@ pub fn claim(folder: &Path) -> Result<File, Problem> {
 /// Opens the database of a claimed folder. A new one starts counting at `count_from`.
 pub fn database(folder: &Path, count_from: Millis, now: Millis) -> Result<Connection, Problem> {
     let path = folder.join(DATABASE);
+    let length = |path: &Path| path.metadata().map_or(0, |file| file.len());
+    if length(&path) == 0 && length(&folder.join(format!("{DATABASE}-wal"))) > 0 {
+        // SQLite would take it for new, and delete the journal.
+        return Err(Problem::Damaged(format!("{DATABASE} is empty or missing, but has a journal")));
+    }
     // SQLite gives its journal the mode of the database.
     private_file(&path)?;
     let mut database = Connection::open(path)?;

@@ -45,3 +45,51 @@ CREATE TABLE label_values (
 ) STRICT, WITHOUT ROWID;
 
 CREATE INDEX retired_totals ON totals (touched) WHERE retired;
+
+-- What is still to be pushed. Ids are never reused, since a sender may hold one whose row has made room.
+CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    destination TEXT NOT NULL,
+    signal TEXT NOT NULL,
+    queued INTEGER NOT NULL,
+    -- Samples, spans or log records, and the time of the first.
+    items INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    -- JSON. Only for the spans and records of a subagent, whose trace is its parent's.
+    subagent TEXT,
+    -- Protobuf, in Snappy's block format.
+    body BLOB NOT NULL
+) STRICT;
+
+CREATE INDEX lanes ON outbox (destination, signal);
+
+CREATE TABLE backlogs (
+    destination TEXT PRIMARY KEY,
+    bytes INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TRIGGER backlog_grows AFTER INSERT ON outbox BEGIN
+    INSERT INTO backlogs VALUES (new.destination, length(new.body))
+    ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes;
+END;
+
+CREATE TRIGGER backlog_shrinks AFTER DELETE ON outbox BEGIN
+    UPDATE backlogs SET bytes = bytes - length(old.body) WHERE destination = old.destination;
+END;
+
+-- The series that a destination has yet to see at their starting amount.
+CREATE TABLE introductions (
+    metric TEXT NOT NULL,
+    labels TEXT NOT NULL,
+    destination TEXT NOT NULL,
+    amount TEXT NOT NULL,
+    PRIMARY KEY (metric, labels, destination)
+) STRICT, WITHOUT ROWID;
+
+-- The tool calls that may have started a subagent, by the id of the session that made them.
+CREATE TABLE launches (
+    parent TEXT NOT NULL,
+    -- JSON.
+    launch TEXT NOT NULL,
+    PRIMARY KEY (parent, launch)
+) STRICT, WITHOUT ROWID;

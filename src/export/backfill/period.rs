@@ -1,0 +1,159 @@
+//! The time that a backfill covers, and when its counters are sampled.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Context;
+
+use crate::event::Millis;
+use crate::metrics::{Amount, Series, Track};
+
+const STEP: Millis = 5 * 60_000;
+const HOUR: Millis = 12 * STEP;
+const DAY: Millis = 24 * HOUR;
+
+/// From `since` up to, but without, `until`.
+#[derive(Debug, PartialEq)]
+pub struct Period {
+    /// Counters are at 0 at each of these. The first may be before `since`.
+    starts: Vec<Millis>,
+    since: Millis,
+    until: Millis,
+}
+
+impl Period {
+    pub fn new(since: Millis, until: Millis) -> Self {
+        Self { starts: vec![since], since, until }
+    }
+
+    /// The period, made to agree with the earlier runs to the same `target`, and noted in the state's folder.
+    ///
+    /// Two runs that counted the same minutes from different starts would give one series two values, and each step
+    /// down would look like a reset. That is what `--since 30d` would do the second time. So a run keeps the starts
+    /// of those that it overlaps.
+    pub fn remembered(folder: &Path, target: &str, since: Millis, until: Millis) -> anyhow::Result<Self> {
+        let path = folder.join(format!("backfills-{:016x}", xxhash_rust::xxh3::xxh3_64(target.as_bytes())));
+        let remember = || {
+            let mut file = std::fs::OpenOptions::new().create(true).read(true).append(true).open(&path)?;
+            let text = std::io::read_to_string(&file)?;
+            let earlier = text.lines().map(serde_json::from_str).collect::<Result<Vec<_>, _>>()?;
+            let period = Self::after(&earlier, since, until);
+            if !earlier.contains(&(period.starts[0], until)) {
+                file.write_all(format!("[{},{until}]\n", period.starts[0]).as_bytes())?;
+            }
+            anyhow::Ok(period)
+        };
+        remember().with_context(|| format!("cannot note the backfill's period in {}", path.display()))
+    }
+
+    fn after(earlier: &[(Millis, Millis)], since: Millis, until: Millis) -> Self {
+        let covering = earlier.iter().filter(|(from, to)| (*from..*to).contains(&since));
+        let first = covering.map(|(from, _)| *from).max().unwrap_or(since);
+        let mut starts: Vec<_> =
+            earlier.iter().map(|(from, _)| *from).filter(|from| (first..until).contains(from)).collect();
+        starts.push(first);
+        starts.sort_unstable();
+        starts.dedup();
+        Self { starts, since, until }
+    }
+
+    /// Whether an event is part of the counters.
+    pub fn counts(&self, time: Millis) -> bool {
+        (self.starts[0]..self.until).contains(&time)
+    }
+
+    pub fn holds(&self, time: Millis) -> bool {
+        (self.since..self.until).contains(&time)
+    }
+
+    /// The first and last millisecond of the stretch that is counted from one start.
+    fn stretch(&self, time: Millis) -> (Millis, Millis) {
+        let next = self.starts.partition_point(|start| *start <= time).max(1);
+        (self.starts[next - 1], self.starts.get(next).unwrap_or(&self.until) - 1)
+    }
+
+    /// The time of the first sample that includes an event.
+    pub fn step_end(&self, time: Millis) -> Millis {
+        (time - time.rem_euclid(STEP) + STEP).min(self.stretch(time).1)
+    }
+
+    /// The samples of a counter with these gains, whose times are the ends of steps.
+    pub fn tracks(&self, series: Series, gains: &[(Millis, Amount)]) -> Vec<Track> {
+        let track = |gains: &[(Millis, Amount)]| {
+            let times = sample_times(gains, self.stretch(gains[0].0));
+            let (mut total, mut gains) = (Amount::default(), gains.iter().peekable());
+            let points = times.iter().map(|&time| {
+                while let Some((_, gain)) = gains.next_if(|(end, _)| *end <= time) {
+                    total.add(gain);
+                }
+                (time, Some(total.clone()))
+            });
+            let points = points.filter(|(time, _)| *time >= self.since - self.since.rem_euclid(STEP)).collect();
+            Track { series: series.clone(), start: times[0], points }
+        };
+        gains.chunk_by(|a, b| self.stretch(a.0) == self.stretch(b.0)).map(track).collect()
+    }
+}
+
+/// `increase()` guesses at whatever lies between the edges of its window and the nearest samples. So besides both ends
+/// of each step with a gain, the edges of its hour and its UTC day are sampled. Prometheus leaves a window's first
+/// instant out and VictoriaMetrics starts from it, so a starting edge takes two samples.
+fn sample_times(gains: &[(Millis, Amount)], (first, last): (Millis, Millis)) -> Vec<Millis> {
+    let start_of = |end: Millis, length: Millis| (end - 1) - (end - 1).rem_euclid(length);
+    let mut times = Vec::new();
+    for &(end, _) in gains {
+        times.extend([start_of(end, STEP), end]);
+        for length in [HOUR, DAY] {
+            let start = start_of(end, length);
+            times.extend([start, start + 1, start + length]);
+        }
+    }
+    // VictoriaMetrics takes a small value after a gap for growth from 0, so no midnight in between is left out.
+    let (first_day, last_day) = (start_of(gains[0].0, DAY), start_of(gains[gains.len() - 1].0, DAY));
+    times.extend((first_day..last_day).step_by(DAY as usize));
+    // A day that is cut short has no edge at its end. Prometheus then adds half the usual gap, so that is kept small.
+    if last_day + DAY > last {
+        times.extend((last_day..last).step_by(STEP as usize));
+    }
+    times.iter_mut().for_each(|time| *time = (*time).clamp(first, last));
+    times.sort_unstable();
+    times.dedup();
+    times
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::metrics::catalog::REQUESTS;
+
+    fn samples(period: &Period, events: &[Millis]) -> Vec<(Millis, f64)> {
+        let gains: Vec<_> = events
+            .iter()
+            .filter(|time| period.counts(**time))
+            .map(|time| (period.step_end(*time), Amount::of(1.0)))
+            .collect();
+        let points = period.tracks(Series::own(&REQUESTS, &[]), &gains).into_iter().flat_map(|track| track.points);
+        points.map(|(time, amount)| (time, amount.unwrap().value)).collect()
+    }
+
+    #[test]
+    fn an_event_at_midnight_belongs_to_the_day_that_starts() {
+        let expected = [(DAY, 0.0), (DAY + 1, 0.0), (DAY + STEP, 1.0), (DAY + HOUR, 1.0), (2 * DAY, 1.0)];
+        assert_eq!(samples(&Period::new(0, 9 * DAY), &[DAY]), expected);
+    }
+
+    #[test]
+    fn runs_that_overlap_never_give_one_time_two_values() {
+        let events: Vec<_> = (0..400).map(|index| index * 37 * 60_000).collect();
+        let (mut runs, mut seen) = (Vec::new(), std::collections::HashMap::new());
+        for (since, until) in [(3 * DAY + 7, 6 * DAY + 5), (4 * DAY, 7 * DAY + HOUR), (0, 9 * DAY), (DAY, 10 * DAY)] {
+            let period = Period::after(&runs, since, until);
+            for (time, value) in samples(&period, &events) {
+                assert!((since - STEP..until).contains(&time));
+                assert_eq!(*seen.entry(time).or_insert(value), value, "at {time}");
+            }
+            runs.push((period.starts[0], until));
+        }
+        assert!(seen.len() > 800);
+    }
+}

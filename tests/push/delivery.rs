@@ -1,0 +1,150 @@
+//! Outages, refusals and restarts.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use crate::receiver::{Receiver, reply};
+use crate::support::{Log, usage};
+use crate::{Host, hours_ago, until};
+
+const BAR: &str = "dsh_request_number";
+
+#[test]
+fn a_series_born_in_an_outage_arrives_at_zero_first_even_after_a_kill() {
+    let (host, server) = (Host::new(), Receiver::new());
+    server.answer(|_| reply(500, "down"));
+    let flags = ["--remote-write.url", &server.url];
+    let exporter = host.serve(&flags, &[]);
+    host.work(Log::new("a"), 3);
+    exporter.wait_until("dsh_requests_total", 3.0);
+    until(|| exporter.scrape().sum("dsh_exporter_push_failures_total") > 0.0);
+    assert!(exporter.log().contains("HTTP 500 Internal Server Error down"));
+    drop(exporter);
+
+    server.answer(|_| reply(200, ""));
+    let exporter = host.serve(&flags, &[]);
+    until(|| server.values("dsh_requests_total").contains(&3.0));
+    let totals = server.values("dsh_requests_total");
+    assert!(totals[0] == 0.0 && totals.is_sorted(), "{totals:?}");
+    assert_eq!(server.values(BAR), [1.0, 2.0, 3.0]);
+    exporter.wait_until("dsh_exporter_push_backlog_bytes", 0.0);
+}
+
+#[test]
+fn a_short_run_pushes_everything_as_it_stops_and_ends_its_gauges() {
+    let (host, server) = (Host::new(), Receiver::new());
+    let mut command = host.command("serve", &host.store());
+    command.args(["--remote-write.url", &server.url, "--push.interval", "1h"]);
+    let mut exporter = crate::Exporter::spawn(&mut command).ready();
+    (0..20).for_each(|number| _ = host.work(Log::new(&format!("s{number}")), 1));
+    exporter.wait_until("dsh_requests_total", 20.0);
+    assert!(exporter.terminate().success());
+
+    let totals = server.values("dsh_requests_total");
+    assert_eq!((totals[0], totals[totals.len() - 1], server.values(BAR).len()), (0.0, 20.0, 20));
+    let ended = server.values("dsh_context_info").into_iter().filter(|value| value.to_bits() == 0x7ff0_0000_0000_0002);
+    assert_eq!(ended.count(), 20);
+}
+
+#[test]
+fn the_gauges_of_a_session_that_goes_quiet_are_marked_stale() {
+    let (host, server) = (Host::new(), Receiver::new());
+    let _exporter = host.serve(&["--remote-write.url", &server.url, "--count-from", "all"], &[]);
+    host.work(Log::at("a", dsh_exporter::now() - dsh_exporter::metrics::ACTIVE_FOR + 8000), 1);
+    until(|| server.values("dsh_context_info").last().is_some_and(|value| value.is_nan()));
+    assert_eq!(server.values("dsh_context_info").iter().filter(|value| value.is_nan()).count(), 1);
+}
+
+#[test]
+fn two_exporters_differ_by_instance_and_each_keeps_its_own() {
+    let (hosts, server) = ([Host::new(), Host::new()], Receiver::new());
+    for host in hosts.iter().chain(&hosts) {
+        assert!(host.serve(&["--remote-write.url", &server.url], &[]).terminate().success());
+    }
+    let points = server.points("dsh_exporter_identity_info");
+    assert!(points.iter().all(|it| it.labels["job"] == "dsh-exporter" && it.labels["instance"] == it.labels["id"]));
+    assert_eq!(points.iter().map(|it| it.labels["instance"].to_string()).collect::<BTreeSet<_>>().len(), 2);
+}
+
+#[test]
+fn a_refused_batch_is_counted_and_logged_and_not_sent_again() {
+    let (host, server) = (Host::new(), Receiver::new());
+    server.answer(
+        |request| if request.holds(BAR) && request.holds("bad@") { reply(401, "who?") } else { reply(200, "") },
+    );
+    let exporter = host.serve(&["--remote-write.url", &server.url], &[]);
+    host.work(Log::new("bad"), 2);
+    exporter.wait_until(r#"dsh_exporter_push_dropped_total{cause="rejected"}"#, 18.0);
+    host.work(Log::new("good"), 1);
+    until(|| server.values(BAR) == [1.0]);
+    assert_eq!(server.all().iter().filter(|request| request.holds(BAR)).count(), 2);
+    exporter.wait_until("dsh_exporter_push_failures_total", 1.0);
+    assert!(exporter.log().contains("dropped 18 items: HTTP 401 Unauthorized who?"));
+}
+
+#[test]
+fn old_requests_of_a_session_do_not_take_its_fresh_ones_with_them() {
+    let (host, server) = (Host::new(), Receiver::new());
+    server.answer(|request| match request.points().iter().any(|point| point.time < hours_ago(1)) {
+        true => reply(400, "out of bounds"),
+        false => reply(200, ""),
+    });
+    let mut log = Log::at("a", hours_ago(8));
+    log.ask("hello").call(usage(1, 0, 1)).time = hours_ago(0);
+    log.call(usage(1, 0, 1)).write(&host.store());
+    let exporter = host.serve(&["--remote-write.url", &server.url, "--count-from", "all"], &[]);
+    exporter.wait_until(r#"dsh_exporter_push_dropped_total{cause="too_old"}"#, 9.0);
+    until(|| server.values(BAR) == [2.0]);
+}
+
+#[test]
+fn a_stalled_destination_fills_only_its_own_backlog_and_every_dropped_span_is_counted() {
+    let (host, stalled, healthy) = (Host::new(), Receiver::new(), Receiver::new());
+    stalled.answer(|_| None);
+    let flags = ["--otlp.endpoint", &stalled.url, "--otlp.signals", "traces", "--remote-write.url", &healthy.url];
+    let flags = [&flags[..], &["--push.backlog-limit", "24KiB"]].concat();
+    let exporter = host.serve(&flags, &[]);
+    for round in 1..=4 {
+        (0..10).for_each(|number| _ = host.work(Log::new(&format!("s{round}-{number}")), 4));
+        until(|| healthy.values(BAR).len() == round * 40);
+    }
+    const DROPPED: &str = r#"dsh_exporter_push_dropped_total{signal="traces",cause="backlog_full"}"#;
+    until(|| exporter.scrape().sum(DROPPED) > 0.0);
+    assert!(exporter.scrape().sum(r#"dsh_exporter_push_backlog_bytes{destination="otlp"}"#) <= 24576.0);
+    assert!(exporter.log().contains("the backlog for otlp is full"));
+    drop(exporter);
+
+    stalled.answer(|_| reply(200, ""));
+    let exporter = host.serve(&flags, &[]);
+    exporter.wait_until("dsh_exporter_push_backlog_bytes", 0.0);
+    exporter.wait_until(DROPPED, (40 * 5 - stalled.spans().len()) as f64);
+}
+
+#[test]
+fn a_retry_waits_as_long_as_the_server_asks() {
+    let (host, server) = (Host::new(), Receiver::new());
+    let mut is_first = true;
+    server.answer(move |_| {
+        let mut busy = reply(429, "")?;
+        busy.headers_mut().insert("retry-after", 2.into());
+        if std::mem::take(&mut is_first) { Some(busy) } else { reply(200, "") }
+    });
+    host.work(Log::new("a"), 1);
+    let _exporter =
+        host.serve(&["--otlp.endpoint", &server.url, "--otlp.signals", "traces", "--count-from", "all"], &[]);
+    until(|| server.spans().len() == 2);
+    let requests = server.all();
+    assert!(requests[1].at - requests[0].at >= Duration::from_secs(2));
+}
+
+#[test]
+fn a_partial_success_is_counted_and_not_retried() {
+    let (host, server) = (Host::new(), Receiver::new());
+    server.answer(|_| reply(200, "\x0a\x06\x08\x01\x12\x02no"));
+    host.work(Log::new("a"), 2);
+    let exporter =
+        host.serve(&["--otlp.endpoint", &server.url, "--otlp.signals", "traces", "--count-from", "all"], &[]);
+    exporter.wait_until("dsh_exporter_push_sent_total", 2.0);
+    exporter.wait_until("dsh_exporter_push_dropped_total", 1.0);
+    assert_eq!(server.all().len(), 1);
+}
