@@ -64,6 +64,8 @@ pub struct Follower {
     resting: HashMap<PlaceKey, (Stamp, Millis)>,
     /// The sessions whose gauges are out of date.
     changed: HashSet<PlaceKey>,
+    /// A session was met that may be the parent of one that is on show.
+    has_met_session: bool,
     health: Health,
 }
 
@@ -84,6 +86,7 @@ impl Follower {
             awake: HashMap::default(),
             resting: HashMap::default(),
             changed: HashSet::default(),
+            has_met_session: false,
             health: Health { count_from: books.meta().count_from, ..Health::default() },
             books,
             config,
@@ -199,6 +202,7 @@ impl Follower {
         self.books.count_own(&catalog::READ_BYTES, &[], bytes);
         self.finder.note_reading(&change.place, outcome.as_ref().map(drop), took);
         let was_awake = self.awake.remove(&key).is_some();
+        self.has_met_session |= !was_awake;
         if outcome.is_err() {
             return Ok(());
         }
@@ -244,8 +248,10 @@ impl Follower {
         let becomes_ready = !self.health.ready && self.backlog.has_caught_up();
         if becomes_ready {
             self.books.note_caught_up();
-            // Parents are older than their children, and so are read later.
-            self.changed.extend(self.awake.keys());
+        }
+        if std::mem::take(&mut self.has_met_session) {
+            let is_child = |awake: &Awake| awake.reader.as_ref()?.session()?.header().parent.as_ref().map(drop);
+            self.changed.extend(self.awake.iter().filter_map(|(key, awake)| is_child(awake).map(|()| *key)));
         }
         self.books.commit()?;
         let (fed, receipts): (Vec<_>, Vec<_>) = self.fed.drain(..).unzip();
