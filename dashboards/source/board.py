@@ -7,6 +7,7 @@ from grafana_foundation_sdk.builders import prometheus
 from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.models import dashboard as model
 from panels import SOURCE, Column, custom, link, over_time
+from promql import BAR
 
 TAG = "dsh-exporter"
 
@@ -83,9 +84,13 @@ def group_by() -> Variable:
     return one_of("by", "Group by", labels).description("Team and user are labels that the config gives to a store.")
 
 
-def grouped(expr: str) -> prometheus.Dataquery:
-    """Names each series by the label that `group_by` chose. Series without that label are `(none)`."""
-    named = f'label_replace(label_replace({expr}, "name", "(none)", "", ""), "name", "$1", "$by", "(.+)")'
+def grouped(expr: str, idle: str = "0") -> prometheus.Dataquery:
+    """Names each series by the label that `group_by` chose. Series without that label are `(none)`.
+
+    A group with requests but no value gets the `idle` one, so that it has the same colour in all panels.
+    """
+    every_group = f"({expr}) or {idle} * {BAR.total('dsh_requests_total', by='$by')}"
+    named = f'label_replace(label_replace({every_group}, "name", "(none)", "", ""), "name", "$1", "$by", "(.+)")'
     return over_time(named, "{{name}}")
 
 

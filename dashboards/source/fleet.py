@@ -82,7 +82,7 @@ def next_to_compact() -> table.Panel:
         f"The {ROWS} active sessions nearest to compaction, by a forecast of their requests left. Those at rest "
         "come last. Context is the provider's count, and the gap is what it counts beyond the harness's estimate.",
         {
-            "session": board.session_column("Session", 370),
+            "session": board.session_column("Session", 385),
             "project": Column("Project"),
             "model": Column("Model", panels.custom(width=150)),
             "instance": Column("Host"),
@@ -114,13 +114,13 @@ def most_expensive() -> table.Panel:
     return panels.listing(
         "Most expensive sessions",
         "Sessions that were active in the time range, by what they have cost since they began.",
-        {"session": board.session_column("Session", 370), "project": Column("Project")},
+        {"session": board.session_column("Session", 385), "project": Column("Project")},
         [
             (metered(figure("Cost", USD, 2, 320), ((None, style.ACCENT),)), dearest),
             (figure("Turns"), column("dsh_session_turns")),
             (figure("Steps"), column("dsh_session_steps")),
             (figure("Compactions"), column("dsh_session_compactions")),
-            (figure("Largest context", TOKENS, None), column("dsh_context_projected_tokens")),
+            (figure("Tokens reclaimed", TOKENS, None), column("dsh_session_reclaimed_tokens")),
         ],
         "No session with a known cost",
     )
@@ -133,28 +133,26 @@ def dashboard() -> model.Dashboard:
     page.line(10, next_to_compact())
     page.line(8, most_expensive())
 
-    def sums(title: str, about: str, unit: str, growth: str) -> timeseries.Panel:
-        # Every group with requests has a series, so that it has the same colour in all panels.
-        every_group = f"0 * {BAR.total('dsh_requests_total', by='$by')}"
-        return bars(title, about, unit, board.grouped(f"sum by ($by) ({growth}) or {every_group}"))
-
     def counts(title: str, about: str, growth: str) -> timeseries.Panel:
-        return sums(title, about, "short", f"round({growth})").decimals(0).axis_soft_max(4)
+        return bars(title, about, COUNT, board.grouped(f"sum by ($by) (round({growth}))")).decimals(0).axis_soft_max(4)
 
     def quantile(metric: str) -> prometheus.Dataquery:
-        return board.grouped(f"histogram_quantile(0.95, {BAR.total(f'{metric}_bucket', by='le, $by')}) >= 0")
+        return board.grouped(f"histogram_quantile(0.95, {BAR.total(f'{metric}_bucket', by='le, $by')}) >= 0", "NaN")
 
     switches = f'label_replace({BAR.growth("dsh_model_switches_total")}, "model", "$1", "to_model", "(.*)")'
-    pressure = board.grouped(f"max by ($by) ({PRESSURE} * on (session) group_left (model) {ROUTE})")
+    peak, route = (f"max_over_time({gauge}{BAR.within})" for gauge in (PRESSURE, now("dsh_context_info")))
+    pressure = board.grouped(
+        f"max by ($by) ({peak} * on (session) group_left (model) topk by (session) (1, {route}))", "NaN"
+    )
     page.section("By ${by:text}")
     page.line(
         8,
-        panels.lines("Highest pressure", "The session nearest to its compaction threshold.", SHARE, pressure)
+        panels.stepwise("Highest pressure", "The session nearest to its compaction threshold.", SHARE, pressure)
         .axis_soft_max(1)
         .thresholds(panels.thresholds(((None, "transparent"), (1, style.BAD))))
         .thresholds_style(common.GraphThresholdsStyleConfig().mode(kind.GraphThresholdsStyleMode.DASHED)),
         counts("Requests", "Requests that the model answered.", BAR.growth("dsh_requests_total")),
-        sums("Cost", "Of all priced calls.", USD, BAR.growth("dsh_cost_usd_total")),
+        bars("Cost", "Of all priced calls.", USD, board.grouped(BAR.total("dsh_cost_usd_total", by="$by"), "NaN")),
     )
     page.line(
         7,

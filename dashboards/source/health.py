@@ -6,7 +6,7 @@ import style
 from grafana_foundation_sdk.builders import stat, table, timeseries
 from grafana_foundation_sdk.models import dashboard as model
 from panels import Column, figure, marked, number, over_time
-from promql import HOST, select
+from promql import BAR, HOST, select
 from style import ANY_IS_BAD
 
 
@@ -14,8 +14,8 @@ def own(name: str, where: str = "") -> str:
     return select(f"dsh_exporter_{name}", HOST, where)
 
 
-def per_step(name: str, by: str) -> str:
-    return f"sum by ({by}) (increase({own(name)}[$__interval] offset -$__interval))"
+def per_step(name: str, by: str, where: str = "") -> str:
+    return f"sum by ({by}) (increase({own(name, where)}{BAR.within}))"
 
 
 def process(name: str) -> str:
@@ -95,7 +95,7 @@ def dashboard() -> model.Dashboard:
 
     def events(title: str, about: str, missing: str, *series: tuple[str, str]) -> timeseries.Panel:
         queries = [over_time(f"{expr} > 0", legend) for expr, legend in series]
-        return panels.bars(title, about, "short", *queries, missing=missing).decimals(0)
+        return panels.bars(title, about, style.COUNT, *queries, missing=missing).decimals(0)
 
     page.section("Reading")
     page.line(
@@ -104,11 +104,13 @@ def dashboard() -> model.Dashboard:
         by_host("Behind", "Bytes of logs that wait to be read.", "bytes", own("behind_bytes")).axis_soft_max(1024),
         events(
             "Limits and faults",
-            "Bars that no scrape carried, additions that went to the label value `other`, and failed file watches.",
+            "Bars that no scrape carried, additions that went to the label value `other`, failed file watches, "
+            "and batches from the harness plugin that were refused.",
             "None",
             (per_step("dropped_requests_total", "job"), "bars dropped"),
             (per_step("label_overflows_total", "label"), "{{label}} over its cap"),
             (per_step("watch_failures_total", "job"), "watch failures"),
+            (per_step("ingest_batches_total", "outcome", 'outcome!~"accepted|gap"'), "batches: {{outcome}}"),
         ),
     )
     page.section("Pushing")

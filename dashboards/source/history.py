@@ -76,7 +76,8 @@ def chart() -> trend.Panel:
 
 def switch_traces() -> str:
     """Explore, searching the chosen trace source for this session's model switches."""
-    search = '{ name = "model_switch" && span.gen_ai.conversation.id = "${session:percentencode}" }'
+    # Grafana decodes a link before it follows it, so `&&` would end the parameter.
+    search = '{ name = "model_switch" } | { span.dsh.session = "${session:percentencode}" }'
     query = {"refId": "A", "queryType": "traceql", "query": search}
     pane = {"datasource": "${traces}", "queries": [query], "range": {"from": "${__from}", "to": "${__to}"}}
     pieces = re.split(r"(\$\{.*?\})", json.dumps({"a": pane}, separators=(",", ":")))

@@ -20,13 +20,18 @@ class Window:
     start: str
     end: str
 
+    @property
+    def within(self) -> str:
+        """What makes a selector cover the window."""
+        return f"[{self.length}]{self.end}"
+
     def growth(self, metric: str, where: str = "") -> str:
         """What each series of a counter gained.
 
         increase() would extrapolate the sparse samples of a backfill. There each change follows a sample of the old
         value within five minutes, so a plain difference is exact, unless a second backfill started again from 0.
         """
-        past, within = select(metric, SCOPE, where, 'origin="backfill"'), f"[{self.length}]{self.end}"
+        past, within = select(metric, SCOPE, where, 'origin="backfill"'), self.within
         before = f"last_over_time({past}[10m]{self.start}) or min_over_time({past}{within})"
         exact = f"last_over_time({past}{within}) - ({before}) >= 0 unless resets({past}{within}) > 0"
         return f"({exact}) or increase({select(metric, SCOPE, where)}{within})"

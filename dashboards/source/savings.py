@@ -44,9 +44,15 @@ def stats() -> list[stat.Panel]:
             decimals=1,
             missing="None",
         ),
-        of_all("Tool results", "Results, each counted in every request that carried it", RANGE.sent("tool_results")),
-        of_all("Injections", "Injected messages, counted likewise", RANGE.sent("injected")),
-        of_all("Schemas never called", "Schemas of tools that nobody called", f"(sum({NEVER_CALLED}) or vector(0))"),
+        of_all(
+            "Tokens in tool results",
+            "Results, each counted in every request that carried it",
+            RANGE.sent("tool_results"),
+        ),
+        of_all("Tokens in injections", "Injected messages, counted likewise", RANGE.sent("injected")),
+        of_all(
+            "Tokens in unused schemas", "Schemas of tools that nobody called", f"(sum({NEVER_CALLED}) or vector(0))"
+        ),
     ]
 
 

@@ -13,6 +13,8 @@ from panels import figure, number, over_time
 from promql import select
 from style import CATEGORIES, GAP, PROVIDER, SHARE, TOKENS, USD, Part
 
+EXPORTER = "http://127.0.0.1:9465"
+ESTIMATED = Part("Estimate", style.ACCENT)
 THRESHOLD = Part("Compaction threshold", style.EVENTS["compaction"].colour)
 WINDOW = Part("Window", style.NEUTRAL)
 
@@ -46,6 +48,7 @@ ESTIMATE = (
     f" or {' + '.join(last_request('dsh_request_context_tokens', f'category={name!r}') for name in CATEGORIES)})"
 )
 COUNTED = f"({latest('dsh_context_projected_tokens')} or {last_request('dsh_request_prompt_tokens')})"
+UNEXPLAINED = f"{COUNTED} - {ESTIMATE}"
 
 
 def identity() -> stat.Panel:
@@ -91,8 +94,8 @@ def stats() -> list[stat.Panel]:
             steps=style.PRESSURE,
         ),
         number(
-            "Requests to compaction",
-            "A forecast at the recent rate of growth. Only an active session that grows has one.",
+            "Requests left",
+            "Until compaction, at the recent rate of growth. Only an active session that grows has a forecast.",
             f"min({select('dsh_context_requests_until_compaction', SESSION)})",
             steps=style.REQUESTS_LEFT,
             missing="no forecast",
@@ -101,16 +104,12 @@ def stats() -> list[stat.Panel]:
 
 
 def occupancy() -> timeseries.Panel:
-    def gauge(metric: str, part: Part) -> tuple[Part, str]:
-        return part, f"max({select(metric, SESSION)})"
-
-    curves = dict(
-        [
-            (Part("Estimate", style.ACCENT), f"sum(max by (category) ({select('dsh_context_tokens', SESSION)}))"),
-            gauge("dsh_context_projected_tokens", PROVIDER),
-            gauge("dsh_context_compaction_threshold_tokens", THRESHOLD),
-        ]
-    )
+    curves = {
+        ESTIMATED: f"sum(max by (category) ({select('dsh_context_tokens', SESSION)}))",
+        GAP: f"max({select('dsh_context_estimate_gap_tokens', SESSION)})",
+        PROVIDER: f"max({select('dsh_context_projected_tokens', SESSION)})",
+        THRESHOLD: f"max({select('dsh_context_compaction_threshold_tokens', SESSION)})",
+    }
     about = "The context against the clock, for as long as an exporter followed the session."
     queries = [over_time(expr, part.title) for part, expr in curves.items()]
     panel = panels.lines("Context over time", about, TOKENS, *queries, missing="Not followed live")
@@ -153,14 +152,15 @@ def dashboard() -> model.Dashboard:
         build.DatasourceVariable("traces").label("Traces").type("tempo").description("Where model switches link to."),
         build.TextBoxVariable("page")
         .label("Exporter's page")
-        .default_value("http://127.0.0.1:9465")
+        .default_value(EXPORTER)
+        .current(model.VariableOption(text=EXPORTER, value=EXPORTER))
         .description("Where your browser reaches the exporter of this session."),
     ]
     page = board.Board("session", "Session", "What fills one session's context window.", "6h", "30s", variables)
     own_page = build.DashboardLink("On the exporter's page").type(model.DashboardLinkType.LINK).icon("external link")
     page.builder.link(own_page.url(history.PAGE).target_blank(True))
 
-    page.line(3, identity(), *stats(), widths=[5, 2, 2, 3, 2, 2, 2, 2, 4])
+    page.line(3, identity(), *stats(), widths=[5, 2, 2, 3, 2, 2, 3, 2, 3])
     page.line(12, history.chart())
     composition = {part: tokens(name) for name, part in CATEGORIES.items()}
     window = latest("dsh_context_window_tokens")
@@ -170,7 +170,7 @@ def dashboard() -> model.Dashboard:
             "Composition now",
             "The harness's estimate of each part, and what the provider counts beyond their sum (negative where it "
             "counts less). For a finished session, as it ended.",
-            {**composition, GAP: f"{COUNTED} - {ESTIMATE}"},
+            {**composition, GAP: UNEXPLAINED},
             TOKENS,
         ),
         panels.parts(
@@ -178,7 +178,8 @@ def dashboard() -> model.Dashboard:
             "The provider's count is that of the last prompt plus the estimated change since. Headroom is the window "
             "minus that. The threshold is assumed from the harness's defaults unless the exporter's config gives it.",
             {
-                Part("Estimate", style.ACCENT): ESTIMATE,
+                ESTIMATED: ESTIMATE,
+                GAP: UNEXPLAINED,
                 PROVIDER: COUNTED,
                 THRESHOLD: latest("dsh_context_compaction_threshold_tokens"),
                 Part("Headroom", style.GOOD): f"{window} - {COUNTED}",

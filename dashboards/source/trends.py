@@ -63,7 +63,10 @@ def dashboard() -> model.Dashboard:
     page.line(
         8,
         bars(
-            "Cost by ${by:text}", "Of all priced calls.", USD, board.grouped(BAR.total("dsh_cost_usd_total", by="$by"))
+            "Cost by ${by:text}",
+            "Of all priced calls.",
+            USD,
+            board.grouped(BAR.total("dsh_cost_usd_total", by="$by"), "NaN"),
         ),
         bars(
             "Model mix",
@@ -104,7 +107,10 @@ def dashboard() -> model.Dashboard:
     page.line(
         7,
         bars(
-            "Requests by ${by:text}", "Requests that the model answered.", "short", board.grouped(BAR.requests("$by"))
+            "Requests by ${by:text}",
+            "Requests that the model answered.",
+            style.COUNT,
+            board.grouped(BAR.requests("$by")),
         ),
         panels.paint(
             bars("Tokens reclaimed", "Estimated tokens cut from contexts, by what cut them.", TOKENS, *reclaimed),

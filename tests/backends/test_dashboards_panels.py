@@ -1,0 +1,126 @@
+"""Every panel, on real databases that hold the demo fleet's backfilled past and its live present."""
+
+import time
+from collections import Counter
+
+import pytest
+from grafana import CATEGORIES, NAMES, job, render
+from support import EXPORTER, Lab, clean_environment, run, wait_for
+from support.sessions import Session
+
+PATHS = ["scrape prometheus", "scrape victoria", "push prometheus", "otlp victoria"]
+STEP = 300_000
+
+# What is empty on purpose: faults that a healthy exporter does not have, and what only a scrape knows.
+FAULTS = {"Limits and faults", "Failed and dropped"}
+SCRAPED_ONLY = {"CPU", "Memory", "Samples per scrape"}
+
+
+def publish_graph(sessions):
+    session = Session(sessions).request()
+    work = [{"status": status} for status in ("finished", "finished", "executing")]
+    session.event("graph/change", {"graphId": "g", "revision": 1, "snapshot": {"status": "active", "work": work}})
+    return session.path.parent.name
+
+
+@pytest.fixture(scope="module")
+def world(tmp_path_factory):
+    """The requests by `scan`, a stretch of the past, and what each view shows on each path."""
+    with Lab(tmp_path_factory.mktemp("panels")) as lab:
+        pushed, by_otlp = lab.prometheus(out_of_order="2d"), lab.victoria_metrics()
+        pushing = ["--remote-write.url", pushed.write_url, "--otlp.endpoint", f"{by_otlp.url}/opentelemetry"]
+        exporter = lab.exporter(
+            *["--demo", "--demo.past", "9h", "--demo.agents", "4", "--push.interval", "1s"],
+            *pushing,
+            env={"OTEL_TRACES_EXPORTER": "none", "OTEL_LOGS_EXPORTER": "none", "OTEL_METRIC_EXPORT_INTERVAL": "1000"},
+        )
+        scrapers = [lab.prometheus(scrape=[exporter], out_of_order="2d"), lab.victoria_metrics(scrape=[exporter])]
+        databases = dict(zip(PATHS, [*scrapers, pushed, by_otlp], strict=True))
+
+        (demo,) = lab.folder.glob("dsh-exporter-demo-*")
+        with_graph = publish_graph(demo / "sessions")
+        for database in scrapers:
+            places = ["--store", demo / "sessions", "--state-dir", demo / "state"]
+            run(EXPORTER, "backfill", *places, "--remote-write.url", database.write_url, env=clean_environment())
+        wait_for(lambda: "backfilled the demo's past" in exporter.log())
+        for database in databases.values():
+            # Graphs of gauges need more than one of their steps.
+            grown = 'count(dsh_graph_info offset 35s) and sum(increase(dsh_requests_total{origin=""}[5m])) > 3'
+            wait_for(lambda database=database, grown=grown: database.value(grown))
+
+        sessions = lab.scan(store=demo / "sessions")
+        live = [row for row in sessions if row["project"] == "checkout-api" and row["compactions"] and row["prunes"]]
+        showcase = max(live, key=lambda row: row["last_activity"])["session"]
+        # Neither end is at the edge of an hour or a day, where the backfill has extra samples.
+        end = int(time.time() * 1000) // 3_600_000 * 3_600_000 - 7 * STEP
+        past = {"from": end - 63 * STEP, "to": end}
+        jobs = {}
+        for path, database in databases.items():
+            for name in NAMES:
+                drawn = {"picture": str(lab.folder / f"{name}.png")} if path == PATHS[0] else {}
+                chosen = {"session": showcase} if name == "session" else {}
+                jobs[path, name] = job(name, database, chosen, **drawn)
+            jobs[path, "graph"] = job("session", database, {"session": with_graph})
+            jobs[path, "past"] = job("trends", database, type="stat", **past)
+            jobs[path, "past savings"] = job("savings", database, type="bargauge", **past)
+        for by in ("model", "instance", "team"):
+            jobs[by] = job("fleet", scrapers[0], {"by": by}, type="timeseries")
+        jobs["one project"] = job("trends", scrapers[0], {"project": "checkout-api"}, type="stat", **past)
+        requests = [row for row in lab.scan("--requests", store=demo / "sessions") if past["from"] <= row["time"] < end]
+        yield sessions, requests, render(jobs)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("path", PATHS)
+def test_no_panel_fails_and_no_query_is_empty_by_mistake(world, path, name):
+    panels = world[2][path, name]
+    assert {title: panel.error for title, panel in panels.items() if panel.error} == {}
+    excused = {"Graph work", *FAULTS, *(set() if path.startswith("scrape") else SCRAPED_ONLY)}
+    lacking = {title: panel.unanswered for title, panel in panels.items() if panel.is_empty or panel.unanswered}
+    assert {title: queries for title, queries in lacking.items() if title not in excused} == {}
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_a_small_session_shows_its_graph_and_a_history_without_events(world, path):
+    panels = world[2][path, "graph"]
+    assert +Counter(panels["Graph work"].figures) == {"finished": 2, "executing": 1}
+    history = panels["Context history, per request"].columns
+    assert (history["Number"], history["Provider's count"]) == ([1], [1000])
+    assert panels["Context events"].is_empty and panels["Subagents"].is_empty
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_totals_of_the_backfilled_past_are_exact(world, path):
+    _, requests, shown = world
+    assert shown[path, "past"]["Requests"].figure == len(requests) > 0
+    sent = {title: sum(request["context"][name] for request in requests) for name, title in CATEGORIES.items()}
+    gap = sum(request["estimate_gap"] or 0 for request in requests)
+    expected = {**sent, "Not in the estimate": gap, "Provider's count": sum(sent.values()) + gap}
+    assert shown[path, "past savings"]["All that was sent"].figures == expected
+
+
+def test_the_project_filter_keeps_that_project_alone(world):
+    sessions, requests, shown = world
+    chosen = {session["session"] for session in sessions if session["project"] == "checkout-api"}
+    assert shown["one project"]["Requests"].figure == sum(request["session"] in chosen for request in requests)
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_fleet_has_one_whole_row_for_each_session_and_links_it(world, path):
+    for title in ("Next to be compacted", "Most expensive sessions"):
+        table = world[2][path, "fleet"][title]
+        sessions = table.columns["Session"]
+        assert len(set(sessions)) == len(sessions) and all(table.columns["Project"])
+        assert table.links["Session"].startswith(f"/d/dsh-session?var-session={sessions[0]}&var-datasource=")
+    assert table.columns["Cost"] == sorted(table.columns["Cost"], reverse=True)
+    soonest = world[2][path, "fleet"]["Next to be compacted"].columns
+    working = [
+        left for left, quiet in zip(soonest["Requests left"], soonest["Quiet for"], strict=True) if left and quiet < 100
+    ]
+    assert len(working) > 1 and working == sorted(working)
+
+
+@pytest.mark.parametrize(("by", "group"), [("model", "deepseek-"), ("instance", "127.0.0.1:"), ("team", "(none)")])
+def test_every_grouping_names_its_series(world, by, group):
+    for title, panel in world[2][by].items():
+        assert any(name.startswith(group) for name in panel.figures), title
