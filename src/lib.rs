@@ -22,6 +22,7 @@ pub mod event;
 pub mod export;
 pub mod fold;
 pub mod follow;
+pub mod ingest;
 pub mod metrics;
 pub mod page;
 pub mod price;

@@ -3,6 +3,7 @@
 mod backfill;
 mod dashboards;
 mod demo;
+mod ingest;
 mod options;
 mod page;
 mod push;

@@ -8,7 +8,7 @@ use anyhow::anyhow;
 use jiff::Timestamp;
 
 use super::options::{Input, StateFolder};
-use super::{backfill, demo, page, push, time};
+use super::{backfill, demo, ingest, page, push, time};
 use crate::event::Millis;
 use crate::export::backfill::Sink;
 use crate::export::delivery::Delivery;
@@ -59,6 +59,9 @@ pub struct Arguments {
     pace: push::Pace,
 
     #[command(flatten)]
+    ingest: ingest::Arguments,
+
+    #[command(flatten)]
     demo: demo::Arguments,
 }
 
@@ -74,7 +77,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let config = Arc::new(arguments.input.config()?);
     let plan = arguments.push.plan(arguments.pace.interval)?;
-    let server =
+    let mut server =
         Server::bind(&arguments.listen, arguments.web_config.as_deref()).map_err(|error| anyhow!("{error}"))?;
     let terminated = runtime.block_on(async { termination() })?;
     let demo = arguments.demo.play()?;
@@ -101,8 +104,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         );
     }
     let page = arguments.page.router(&server, stores.clone(), config.clone(), board.clone());
-    let (follower, stopper) = Follower::new(stores, !arguments.no_watch, books, config).map_err(in_state)?;
-    let router = arguments.page.hosts(&server).shield(routes::router(board.clone())).merge(page);
+    let (follower, feed) = Follower::new(stores, !arguments.no_watch, books, config.clone()).map_err(in_state)?;
+    let ingest = arguments.ingest.router(&mut server, config, feed.clone())?;
+    let router = arguments.page.hosts(&server).shield(routes::router(board.clone())).merge(page).merge(ingest);
 
     let (ended, has_ended) = tokio::sync::oneshot::channel::<()>();
     let following = std::thread::Builder::new().name("follower".into()).spawn(move || {
@@ -116,7 +120,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             _ = has_ended => {}
         }
     }));
-    stopper.stop();
+    feed.stop();
     following.join().map_err(|_| anyhow!("following the stores failed"))?.map_err(in_state)?;
     delivery.finish();
     tracing::info!("stopped");

@@ -112,6 +112,11 @@ impl Exporter {
         self.child.id()
     }
 
+    pub fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+
     /// Sends SIGTERM and waits.
     pub fn terminate(&mut self) -> ExitStatus {
         assert!(Command::new("sh").args(["-c", &format!("kill {}", self.pid())]).status().unwrap().success());
@@ -121,7 +126,6 @@ impl Exporter {
 
 impl Drop for Exporter {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.kill();
     }
 }

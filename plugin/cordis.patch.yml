@@ -1,0 +1,3 @@
+- insert:
+    - id: dsh-exporter
+      name: dsh-exporter-plugin

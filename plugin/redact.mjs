@@ -1,0 +1,169 @@
+// @ts-check
+// Writes events as log lines that hold only what is listed here. Text becomes filler of the same length.
+import { createHmac, randomBytes } from "node:crypto";
+import { homedir } from "node:os";
+
+/** @typedef {any} Json */
+/** @typedef {(value: Json) => Json} Rule */
+
+/** The gateway must see that a prompt or a schema changed. A key that never leaves keeps it from guessing which. */
+const FINGERPRINT_KEY = randomBytes(32);
+
+/** Numbers, flags and identifiers. @type {Rule} */
+const keep = (value) => (typeof value === "object" && value !== null ? undefined : value);
+
+/** Whether there was any. @type {Rule} */
+const presence = (value) => (value === null ? null : true);
+
+/** @type {Rule} */
+const filler = (text) => (typeof text === "string" ? "x".repeat(text.length) : undefined);
+
+/** Only whether a delta is empty matters. @type {Rule} */
+const emptiness = (text) => (text ? "x" : "");
+
+/** @type {(text: string, length?: number) => string} */
+const fingerprint = (text, length = text.length) =>
+  createHmac("sha256", FINGERPRINT_KEY).update(text).digest("hex").slice(0, Math.min(length, 16)).padEnd(length, "x");
+
+/** @type {(rule: Rule) => Rule} */
+const each = (rule) => (items) => (Array.isArray(items) ? items.map(rule) : undefined);
+
+/**
+ * An object with only these fields: names that are kept as they are, then those that have a rule.
+ * @param {string} kept
+ * @param {Record<string, Rule>} [ruled]
+ * @returns {Rule}
+ */
+function only(kept, ruled = {}) {
+  const rules = kept.split(" ").filter(Boolean).map((key) => /** @type {[string, Rule]} */ ([key, keep]));
+  rules.push(...Object.entries(ruled));
+  return (value) => {
+    if (typeof value !== "object" || value === null) return undefined;
+    /** @type {Record<string, Json>} */
+    const result = {};
+    for (const [key, rule] of rules) if (value[key] !== undefined) result[key] = rule(value[key]);
+    return result;
+  };
+}
+
+/**
+ * @param {Json} block
+ * @param {Rule} text
+ * @returns {Json}
+ */
+function contentBlock(block, text) {
+  const { type } = block;
+  if (type === "text" || type === "reasoning") return { type, text: text(block.text) };
+  if (type === "tool-call") return { type, name: filler(block.name), arguments: filler(block.arguments) };
+  if (type === "tool-result") return { type, isError: keep(block.isError), content: content(block.content) };
+  // Any other block is priced by the length of its JSON.
+  const length = JSON.stringify(type === "image" ? { ...block, offloaded: undefined } : block).length;
+  return { type: "x".repeat(Math.max(0, length - '{"type":""}'.length)) };
+}
+
+/** @type {Rule} */
+function toolSchema(tool) {
+  const [json, bare] = [JSON.stringify(tool), { name: keep(tool.name), d: "" }];
+  const room = json.length - JSON.stringify(bare).length;
+  return room < 0 ? { name: bare.name } : { ...bare, d: fingerprint(json, room) };
+}
+
+const content = each((block) => contentBlock(block, filler));
+const usage = only("inputTokens outputTokens cacheReadTokens cacheWriteTokens reasoningTokens");
+const failure = only("code");
+const provenance = only("kind plugin form callId", { replayState: only("", { response: only("responseModel") }) });
+
+/** @type {Rule} */
+const source = (value) => ({ ...provenance(value), name: value?.kind === "skill-invocation" ? keep(value.name) : undefined });
+
+/** @type {Rule} */
+const config = (value) => ({ ...only("provider model maxTokens")(value), rest: fingerprint(JSON.stringify(value), 16) });
+
+const message = only("isError", { content, source });
+const reason = only("kind", { failure, error: failure });
+const chunk = only("type", { text: emptiness, argumentsDelta: emptiness, name: emptiness, usage, reason });
+const run = { dt: each(keep), texts: each(emptiness), args: each(emptiness), name: emptiness };
+const stream = each(only("time time0", { chunk, ...run }));
+const summaryCall = only("provider model preparationId", { usage });
+const nestedCall = only("subCallId name isError");
+const preparation = only("preparationId", { plan: only("strategy"), call: summaryCall });
+const statuses = each(only("status"));
+
+/** The event types that the gateway reads. @type {Map<string, Rule>} */
+const DATA = new Map(
+  Object.entries({
+    "turn/start": only("turn"),
+    "turn/end": only("turn", { reason }),
+    "step/start": only("turn step"),
+    "step/end": only("turn step"),
+    "request/header": only("", { header: only("", { config, system: fingerprint, tools: each(toolSchema) }) }),
+    "request/context": only("contextWindow"),
+    "user/message": message,
+    "developer/message": only("", { message }),
+    "system/message": only("", { message: only("", { content: each((block) => contentBlock(block, fingerprint)) }) }),
+    "assistant/chunk": only("turn step", { chunk }),
+    "assistant/message": only("turn step interrupted", { message, usage, stream }),
+    "assistant/attempt": only("turn step", { stream }),
+    "tool/call": only("callId name"),
+    "tool/result": only("", { message, error: failure }),
+    "tool/code-dispatch": nestedCall,
+    "tool/ptc-dispatch": nestedCall,
+    "llm/retry": only("turn step", { failure }),
+    "compaction/start": only("turn"),
+    "compaction/end": only("", { error: presence }),
+    "compaction/prune": only(""),
+    "compaction/summary": summaryCall,
+    "compaction/preparation/planned": preparation,
+    "compaction/preparation/call": preparation,
+    "compaction/preparation/ready": preparation,
+    "compaction/preparation/failed": preparation,
+    "compaction/preparation/discarded": preparation,
+    "context/rewrite": only("mode replacementSeq"),
+    "image/offload": only(""),
+    "session/end-seed": only("inherited"),
+    "subagent/catalog": only("childId"),
+    "todo/write": only("", { todos: statuses }),
+    "graph/change": only("graphId revision", {
+      snapshot: only("status pendingWake", { work: statuses, omitted: only("work records inputs") }),
+    }),
+  }),
+);
+
+const replacement = only("op start end startSeq endSeq");
+
+/**
+ * An event of any other type is sent as a bare sign of life, since seqs may have no gaps.
+ * @param {Json} event
+ */
+export function eventLine({ type, seq, time, data, surfaceOp }) {
+  const rule = DATA.get(type);
+  const op = surfaceOp === "append" ? surfaceOp : replacement(surfaceOp);
+  const line = rule ? { type, seq, time, data: rule(data) ?? {}, surfaceOp: op } : { type: "other", seq, time };
+  return `${JSON.stringify(line)}\n`;
+}
+
+/**
+ * Only the last part of the working directory leaves, and not even that if it is named after a user.
+ * @param {string} cwd
+ */
+function project(cwd) {
+  const parts = cwd.split(/[/\\]/).filter(Boolean);
+  const isHome =
+    parts.join("/") === homedir().split(/[/\\]/).filter(Boolean).join("/") ||
+    /^(var\/)?root$/.test(parts.join("/")) ||
+    (parts.length <= 4 && /^(home|users|documents and settings)$/i.test(parts.at(-2) ?? ""));
+  if (isHome) return "~";
+  return parts.length > 0 ? `./${parts.at(-1)}` : "/";
+}
+
+const header = only("version id createdAt parentSession origin isSeeded seedLength", { cwd: project });
+
+/**
+ * @param {Json} live The header as the running harness has it.
+ * @param {number} [inheritedEventCount]
+ */
+export function headerLine(live, inheritedEventCount) {
+  // Release 0.1.2 writes format 0, but holds the cut of a fork the newer way.
+  const cut = live.version === 0 && live.isSeeded ? { isSeeded: undefined, seedLength: inheritedEventCount } : {};
+  return `${JSON.stringify({ type: "session", ...header(live), ...cut })}\n`;
+}

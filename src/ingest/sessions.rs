@@ -1,0 +1,156 @@
+//! The folds of the sessions that are being sent. They are only a cache: a sender repeats whatever is missing.
+
+use std::io::{BufRead, BufReader, Read};
+use std::sync::Arc;
+
+use flate2::bufread::MultiGzDecoder;
+use foldhash::HashMap;
+
+use super::{MAX_DECODED_BYTES, Refusal, SENDER_LABEL};
+use crate::config::{Config, StoreLabels};
+use crate::event::{DecodeError, Header, Millis, Name};
+use crate::fold::Totals;
+use crate::follow::{Batch, Feed, Glimpse};
+use crate::metrics::{ACTIVE_FOR, Scope};
+use crate::source::{FACTS_PER_BATCH, LineFold, PlaceKey, Problem};
+use crate::summary::Summary;
+
+/// Beyond this many folds, those that have been quiet longest are dropped.
+const MAX_SESSIONS: usize = 20_000;
+
+/// A batch as it arrived.
+pub struct Delivery {
+    pub body: axum::body::Bytes,
+    pub is_gzip: bool,
+    pub sender: Name,
+}
+
+struct Received {
+    fold: LineFold,
+    totals: Totals,
+    scope: Scope,
+    heard: Millis,
+}
+
+pub struct Sessions {
+    config: Arc<Config>,
+    feed: Feed,
+    folds: HashMap<(Name, Millis), Box<Received>>,
+}
+
+impl Sessions {
+    pub fn new(config: Arc<Config>, feed: Feed) -> Self {
+        Self { config, feed, folds: HashMap::default() }
+    }
+
+    /// Folds a batch and feeds its facts on. Returns its decompressed size, and the session with its next seq.
+    pub fn take(&mut self, delivery: &Delivery, now: Millis) -> (u64, Result<(Glimpse, u64), Refusal>) {
+        let body: Box<dyn BufRead> = match delivery.is_gzip {
+            true => Box::new(BufReader::with_capacity(16 << 10, MultiGzDecoder::new(&delivery.body[..]))),
+            false => Box::new(&delivery.body[..]),
+        };
+        let mut body = body.take(MAX_DECODED_BYTES + 1);
+        // The whole batch is decompressed first, so that its checksum holds before any of it counts.
+        let mut text = Vec::new();
+        let outcome = match body.read_to_end(&mut text) {
+            Err(error) => Err(Refusal::Invalid(Problem::Io(error))),
+            Ok(_) if body.limit() == 0 => Err(Refusal::TooLarge),
+            Ok(_) => self.fold(&text, &delivery.sender, now),
+        };
+        (text.len() as u64, outcome)
+    }
+
+    fn fold(&mut self, text: &[u8], sender: &Name, now: Millis) -> Result<(Glimpse, u64), Refusal> {
+        let mut lines = text.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii_start().is_empty()).peekable();
+        let first = lines.next().unwrap_or_default();
+        let header = Header::parse(first).map_err(|error| Refusal::Invalid(Problem::Format(error)))?;
+        // A sender that starts at 0 may have come back from a crash with other events than it sent before.
+        let starts_over = lines.peek().is_some_and(|line| seq_of(line) == Some(0));
+        let held = self.folds.remove(&header.identity());
+        let mut received =
+            match held.filter(|held| !starts_over && held.fold.session().is_some_and(|s| *s.header() == header)) {
+                Some(held) => held,
+                None => self.start(&header, first, sender)?,
+            };
+        received.heard = now;
+
+        let outcome = lines.enumerate().try_for_each(|(index, line)| {
+            match received.fold.push(line) {
+                Err(Problem::Line { error: DecodeError::Sequence { expected, found }, .. }) if found > expected => {
+                    return Err(Refusal::Gap { next_seq: expected });
+                }
+                Ok(()) | Err(Problem::Line { error: DecodeError::Sequence { .. }, .. }) => {}
+                Err(Problem::Line { error, .. }) => {
+                    return Err(Refusal::Invalid(Problem::Line { line: index as u64 + 2, error }));
+                }
+                Err(problem) => return Err(Refusal::Invalid(problem)),
+            }
+            if received.fold.session().is_some_and(|session| session.facts_ready() >= FACTS_PER_BATCH) {
+                self.hand_over(&mut received);
+            }
+            Ok(())
+        });
+        let next_seq = received.fold.next_seq();
+        if next_seq > 0 {
+            self.hand_over(&mut received);
+        }
+        let glimpse = self.glimpse(&received, now);
+        if next_seq > 0 && !matches!(outcome, Err(Refusal::Invalid(_))) {
+            self.folds.insert(header.identity(), received);
+        }
+        outcome.and(glimpse.map(|glimpse| (glimpse, next_seq)).ok_or(Refusal::Unavailable))
+    }
+
+    fn start(&mut self, header: &Header, line: &[u8], sender: &Name) -> Result<Box<Received>, Refusal> {
+        if self.folds.len() >= MAX_SESSIONS {
+            let mut times: Vec<_> = self.folds.values().map(|received| received.heard).collect();
+            let cutoff = *times.select_nth_unstable(MAX_SESSIONS / 20).1;
+            self.folds.retain(|_, received| received.heard > cutoff);
+        }
+        let mut fold = LineFold::default();
+        fold.push(line).map_err(Refusal::Invalid)?;
+        let store = StoreLabels([(SENDER_LABEL.into(), sender.clone())].into());
+        let scope = Scope { project: self.config.project_of(header, None), store };
+        Ok(Box::new(Received { fold, totals: Totals::default(), scope, heard: 0 }))
+    }
+
+    fn hand_over(&self, Received { fold, totals, scope, .. }: &mut Received) {
+        let Some(session) = fold.session_mut().filter(|session| session.facts_ready() > 0) else { return };
+        let facts = session.take_facts();
+        facts.iter().for_each(|fact| totals.add(fact, &self.config.prices));
+        self.feed.count(Batch {
+            header: session.header().clone(),
+            scope: scope.clone(),
+            latest: session.latest_time(),
+            facts,
+        });
+    }
+
+    fn glimpse(&self, Received { fold, totals, scope, .. }: &Received, now: Millis) -> Option<Glimpse> {
+        let session = fold.session()?;
+        Some(Glimpse {
+            header: session.header().clone(),
+            place: PlaceKey::INGEST,
+            store: scope.store.clone(),
+            summary: Summary::new(session, totals, scope.project.clone(), &self.config),
+            active_until: session.latest_time().min(now) + ACTIVE_FOR,
+        })
+    }
+
+    /// Concludes and drops the sessions that nothing has been heard of for a while.
+    pub fn put_idle_to_rest(&mut self, now: Millis) {
+        let idle: Vec<_> = self.folds.extract_if(|_, received| now - received.heard >= ACTIVE_FOR).collect();
+        for (_, mut received) in idle {
+            received.fold.settle();
+            self.hand_over(&mut received);
+        }
+    }
+}
+
+fn seq_of(line: &[u8]) -> Option<u64> {
+    #[derive(serde::Deserialize)]
+    struct Envelope {
+        seq: u64,
+    }
+    serde_json::from_slice::<Envelope>(line).ok().map(|envelope| envelope.seq)
+}
