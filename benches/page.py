@@ -2,7 +2,7 @@
 
     python3 benches/page.py target/release/dsh-exporter
 
-Needs playwright, zstandard, and `chromium` on PATH.
+Needs Linux, playwright, zstandard, and `chromium` on PATH.
 """
 
 import argparse
@@ -19,6 +19,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import zstandard
@@ -86,8 +87,8 @@ def write_long_session(store: Path, requests: int) -> None:
 
 
 @contextmanager
-def serving(binary: Path, folder: Path) -> Iterator[str]:
-    """A new exporter, so that the page's caches are empty. Gives its address once it is ready."""
+def serving(binary: Path, folder: Path) -> Iterator[tuple[str, int]]:
+    """A new exporter, so that the page's caches are empty. Gives its address and process id once it is ready."""
     places = ["--store", str(folder / "sessions"), "--state-dir", str(folder / "state")]
     command = [str(binary), "--web.listen-address", "127.0.0.1:0", *places]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as exporter:
@@ -98,7 +99,7 @@ def serving(binary: Path, folder: Path) -> Iterator[str]:
                 line = exporter.stderr.readline()
                 assert line, log
                 log += line
-            yield re.findall(r"listens on http://(\S+)", log)[0]
+            yield re.findall(r"listens on http://(\S+)", log)[0], exporter.pid
         finally:
             exporter.terminate()
 
@@ -126,6 +127,13 @@ def scrapes_during(address: str, work: Callable[[], object]) -> list[float]:
     return times
 
 
+def cpu_ms(browser: Browser, exporter: int) -> tuple[float, float]:
+    """The CPU time of the exporter and of the browser so far. It means more than the clock on a busy machine."""
+    user, system = Path(f"/proc/{exporter}/stat").read_text().split()[13:15]
+    processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
+    return 1000 * (int(user) + int(system)) / os.sysconf("SC_CLK_TCK"), 1000 * sum(p["cpuTime"] for p in processes)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path)
@@ -133,24 +141,27 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=5_000)
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
-    draws: dict[str, list[float]] = {}
+    draws: dict[str, list[tuple[float, float, float]]] = {}
     scrapes: dict[str, list[float]] = {"nobody looks": [], "the page is opened": []}
 
-    def open_everything(browser: Browser, address: str) -> None:
+    def open_everything(browser: Browser, address: str, exporter: int) -> None:
         page = browser.new_page(viewport={"width": 1400, "height": 900})
+        page.goto(f"http://{address}/-/healthy")
 
-        def note(name: str, selector: str) -> None:
-            draws.setdefault(name, []).append(page.evaluate(DRAWN, selector))
+        def visit(path: str, goals: dict[str, str]) -> None:
+            before = cpu_ms(browser, exporter)
+            page.goto(f"http://{address}{path}", wait_until="commit")
+            for name, selector in goals.items():
+                elapsed, after = page.evaluate(DRAWN, selector), cpu_ms(browser, exporter)
+                draws.setdefault(name, []).append((elapsed, after[0] - before[0], after[1] - before[1]))
 
-        for visit in ["first visit", "later visit"]:
-            page.goto(f"http://{address}/session/{LONG_SESSION}", wait_until="commit")
-            note(f"session, {visit}", f"main:has(.chart[aria-valuemax='{options.requests}']) #messages td")
-        for visit in ["first visit", "later visit"]:
-            page.goto(f"http://{address}/", wait_until="commit")
-            if visit == "first visit":
-                note("list, first visit: newest rows", "#sessions td")
-            note(f"list, {visit}: all sessions", "main:has(.notes:empty) #sessions td")
-            assert page.inner_text(".tile .value") == f"{options.sessions:,}"
+        session = f"main:has(.chart[aria-valuemax='{options.requests}']) #messages td"
+        whole_list = "main:has(.notes:empty) #sessions td"
+        visit(f"/session/{LONG_SESSION}", {"session, first visit": session})
+        visit(f"/session/{LONG_SESSION}", {"session, later visit": session})
+        visit("/", {"list, first visit: newest rows": "#sessions td", "list, first visit: all": whole_list})
+        visit("/", {"list, later visit: all": whole_list})
+        assert page.inner_text(".tile .value") == f"{options.sessions:,}"
         page.close()
 
     with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
@@ -159,13 +170,16 @@ def main() -> None:
         write_long_session(folder / "sessions", options.requests)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for _ in range(options.runs):
-            with serving(options.binary, folder) as address:
+            with serving(options.binary, folder) as (address, exporter):
                 scrapes["nobody looks"] += scrapes_during(address, lambda: time.sleep(2))
-                scrapes["the page is opened"] += scrapes_during(address, lambda: open_everything(browser, address))
+                scrapes["the page is opened"] += scrapes_during(
+                    address, partial(open_everything, browser, address, exporter)
+                )
 
     print(f"{options.sessions} sessions, one of {options.requests} requests; load average {os.getloadavg()[0]:.1f}")
-    for title, times in draws.items():
-        print(f"{title:34} median {statistics.median(times):6.0f} ms, from {min(times):.0f} to {max(times):.0f}")
+    for title, runs in draws.items():
+        clock, exporter_cpu, browser_cpu = map(statistics.median, zip(*runs, strict=True))
+        print(f"{title:34} median {clock:6.0f} ms; CPU: exporter {exporter_cpu:.0f} ms, browser {browser_cpu:.0f} ms")
     idle = statistics.median(scrapes["nobody looks"])
     for title, times in scrapes.items():
         median = statistics.median(times)

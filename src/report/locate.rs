@@ -33,6 +33,14 @@ pub struct Located {
 
 /// Looks for `name` among labels, ids and their beginnings, down to the `loosest` fit.
 pub fn locate(logs: &[LogFile], name: &str, loosest: Fit) -> Located {
+    // A session's folder is named after its id, which a label starts with. That spares most links the other headers.
+    let fits_folder = |log: &LogFile| Some(name.starts_with(log.path.parent()?.file_name()?.to_str()?));
+    let likely: Vec<_> = logs.iter().filter(|log| fits_folder(log) == Some(true)).cloned().collect();
+    let located = by_header(&likely, name, Fit::Label);
+    if located.sessions.is_empty() { by_header(logs, name, loosest) } else { located }
+}
+
+fn by_header(logs: &[LogFile], name: &str, loosest: Fit) -> Located {
     let judge = |log: &LogFile| -> Option<Result<_, LogError>> {
         let header = match read_header(log) {
             Err(problem) if !problem.is_absence() => return Some(Err(problem.at(&log.path))),

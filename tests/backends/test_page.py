@@ -69,13 +69,15 @@ def recorded(tmp_path_factory):
 
 def drawn_bars(page):
     """Each bar's middle in pixels and its tokens by part, measured on the chart against its own axis."""
-    lines = [float(line.get_attribute("y1")) for line in page.locator(".grid line").all()]
+    lines = page.locator(".grid line").evaluate_all("lines => lines.map(line => +line.getAttribute('y1'))")
+    paths = dict(
+        page.locator(".stacks path").evaluate_all("all => all.map(p => [p.classList[0], p.getAttribute('d')])")
+    )
     label = page.locator(".grid text").nth(1).text_content()
     per_pixel = float(label.rstrip("k")) * (1000 if label.endswith("k") else 1) / (lines[0] - lines[1])
     bars = {}
     for part in [*CATEGORIES, "gap"]:
-        path = page.locator(f".stacks .{part}").get_attribute("d")
-        for box in re.findall(r"M([\d.]+) ([\d.]+)V([\d.]+)H([\d.]+)", path):
+        for box in re.findall(r"M([\d.]+) ([\d.]+)V([\d.]+)H([\d.]+)", paths[part]):
             left, bottom, top, right = map(float, box)
             below = bars.setdefault((left + right) / 2, {})
             assert round((lines[0] - bottom) * per_pixel) == sum(below.values())
@@ -154,7 +156,7 @@ def test_hover_sums_up_and_a_click_pins_what_the_model_saw(recorded, visit):
     expect(page.locator("#messages .removed").first).to_contain_text("removed by")
 
 
-def test_the_keyboard_pins_zooms_and_unpins(recorded, visit):
+def test_keys_pin_and_zoom_and_a_drag_zooms(recorded, visit):
     page, address, count = visit(recorded.address_of_long), recorded.address_of_long, len(recorded.requests)
     expect_bars(page, count)
     page.get_by_role("button", name="By turn").focus()
@@ -165,6 +167,11 @@ def test_the_keyboard_pins_zooms_and_unpins(recorded, visit):
         expect(page.get_by_role("slider")).to_have_attribute("aria-valuetext", f"Request {pinned}")
     page.keyboard.press("+")
     expect_bars(page, (count + 1) // 2)
+    page.get_by_role("button", name="Show all").click()
+    expect_bars(page, count)
+    page.drag_and_drop(".chart", ".chart", source_position=place_of(page, 4), target_position=place_of(page, 13))
+    expect_bars(page, 10)
+    assert [bar for _, bar in drawn_bars(page)] == [parts_of(row) for row in recorded.requests[4:14]]
     page.keyboard.press("Escape")
     expect(page).to_have_url(address)
     expect(page.locator("#messages h2")).to_have_text("Messages the model sees now")
@@ -232,6 +239,11 @@ def test_the_list_and_the_session_update_live_and_keep_the_pin(lab, visit):
     expect(page.locator("#graph")).to_contain_text("executing 1")
     expect(page.locator("#request h2")).to_have_text("Request 2")
     expect(page.get_by_role("button", name="Previous request")).to_be_focused()
+
+    session.path.unlink()
+    expect(page.get_by_text("only its summary is shown")).to_be_visible()
+    expect(page.locator("#history")).to_be_hidden()
+    expect(page.locator("#graph")).to_be_visible()
 
     exporter.stop()
     expect(page.get_by_role("status")).to_contain_text("does not answer")

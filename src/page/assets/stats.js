@@ -45,8 +45,7 @@ export function title({ label, summary, live }) {
 /** @type {(summary: Summary) => HTMLElement[]} */
 export function tiles(summary) {
   const { usage, pressure_ratio: ratio, requests_until_compaction: left, unpriced_tokens: unpriced } = summary;
-  const outlook =
-    left !== null ? words.requestsLeft(count(left)) : ratio !== null && words.ofThreshold(percent(ratio, 1));
+  const outlook = left ? words.requestsLeft(count(left)) : ratio !== null && words.ofThreshold(percent(ratio, 1));
   const work = `${words.turns(count(summary.turns))} · ${words.toolCalls(count(summary.tool_calls))}`;
   const cuts = `${words.compactions(count(summary.compactions))} · ${words.prunes(count(summary.prunes))}`;
   const breaks = words.cacheBreaks(count(knownSum(Object.values(summary.cache_breaks)) ?? 0));

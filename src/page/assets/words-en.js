@@ -50,7 +50,7 @@ export const english = {
   chartHint: "Click or use ← → to pin, Esc to unpin. Drag or use + − to zoom.",
   turnHint: "A turn's bar is its last request.",
   cut: "Cut",
-  switched: "Model switch",
+  switched: "Switch",
   latest: "latest",
   pinned: "pinned",
   unpin: "Unpin",
