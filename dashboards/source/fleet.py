@@ -151,18 +151,31 @@ def dashboard() -> model.Dashboard:
         .axis_soft_max(1)
         .thresholds(panels.thresholds(((None, "transparent"), (1, style.BAD))))
         .thresholds_style(common.GraphThresholdsStyleConfig().mode(kind.GraphThresholdsStyleMode.DASHED)),
-        counts("Requests", "Requests that the model answered.", BAR.growth("dsh_requests_total")),
-        bars("Cost", "Of all priced calls.", USD, board.grouped(BAR.total("dsh_cost_usd_total", by="$by"), "NaN")),
+        counts("Requests over time", "Requests that the model answered.", BAR.growth("dsh_requests_total")),
+        bars(
+            "Cost over time",
+            "Of all priced calls.",
+            USD,
+            board.grouped(BAR.total("dsh_cost_usd_total", by="$by"), "NaN"),
+        ),
     )
     page.line(
         7,
-        counts("Compactions", "Completed compactions.", BAR.growth("dsh_context_compactions_total", COMPLETED)),
-        counts("Prunes", "Tool results that the harness shortened.", BAR.growth("dsh_context_prunes_total")),
-        counts("Model switches", "Changes of route within a session. By model, the one switched to.", switches),
+        counts(
+            "Compactions over time", "Completed compactions.", BAR.growth("dsh_context_compactions_total", COMPLETED)
+        ),
+        counts("Prunes over time", "Tool results that the harness shortened.", BAR.growth("dsh_context_prunes_total")),
+        counts(
+            "Model switches over time", "Changes of route within a session. By model, the one switched to.", switches
+        ),
     )
     page.line(
         7,
-        counts("Failed attempts", "Model calls that ended in an error.", BAR.growth("dsh_model_failed_attempts_total")),
+        counts(
+            "Failed attempts over time",
+            "Model calls that ended in an error.",
+            BAR.growth("dsh_model_failed_attempts_total"),
+        ),
         panels.stepwise(
             "Reply time, 95th percentile",
             "From a step's start to its reply, retries included.",

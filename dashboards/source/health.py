@@ -65,7 +65,7 @@ def exporters() -> table.Panel:
         return marked(figure(title), ((None, "text"), (1, style.NEAR)))
 
     return panels.listing(
-        "Exporters",
+        "Each exporter",
         "Each exporter that reports now. Hidden sessions are those beyond its limit, which have no gauges.",
         {"instance": Column("Host", panels.custom(width=240)), "version": Column("Version")},
         [

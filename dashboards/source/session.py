@@ -27,9 +27,14 @@ def latest(metric: str, where: str = "", by: str = "") -> str:
     """A gauge as it is, or else as it was when the session went quiet, by the source that saw the session last."""
     newest = f"topk(1, {last('dsh_session_last_activity_timestamp_seconds', SESSION)})"
     then = f"{last(metric, SESSION, where)} and on (job, instance, origin) {newest}"
-    top = f"max by ({by}) " if by else "max"
     now = select(metric, SESSION, where)
-    return f"({top}({now}) or on () {top}({then}))"
+    if not by:
+        return f"(max({now}) or max({then}))"
+    # A former model or tool is still in the range, so keep the series that were seen last. Steps miss a backfilled
+    # gauge, which lasts a millisecond, but that has no former series.
+    seen = f"max_over_time(timestamp({now})[$__range:5m])"
+    choices = [now, f"{then} and {seen} == scalar(max({seen}))", then]
+    return f"({' or on () '.join(f'max by ({by}) ({choice})' for choice in choices)})"
 
 
 def last_request(metric: str, where: str = "") -> str:

@@ -78,14 +78,14 @@ def dashboard() -> model.Dashboard:
     page.line(
         7,
         single(
-            "Compactions per 100 requests",
+            "Compactions per 100 requests, over time",
             "It rises when sessions grow longer or their requests heavier.",
             "none",
             compaction_rate(BAR),
             EVENTS["compaction"].colour,
         ),
         single(
-            "Cache hit share",
+            "Cache hit share, over time",
             "The share of prompt tokens that came from the provider's cache. Savings shows why it breaks.",
             SHARE,
             BAR.cache_share(),
@@ -94,7 +94,7 @@ def dashboard() -> model.Dashboard:
         .axis_soft_min(0.8)
         .axis_soft_max(1),
         single(
-            "Cost per 100 requests",
+            "Cost per 100 requests, over time",
             "It takes the amount of work out of the bill. Requests without a price lower it.",
             USD,
             f"100 * {BAR.total('dsh_cost_usd_total')} / {BAR.requests()}",
