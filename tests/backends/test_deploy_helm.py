@@ -173,3 +173,10 @@ def test_the_sidecar_pushes_what_the_agent_wrote_last(lab):
     wait_for(lambda: [value for *_, value in prometheus.samples("dsh_request_number[1h]")] == list(range(1, 41)))
     counter = [value for *_, value in prometheus.samples('dsh_requests_total{instance="the-metadata.name"}[1h]')]
     assert (counter[0], counter[-1]) == (0, 40)
+
+
+def test_the_gateway_takes_the_secrets_token(lab):
+    gateway = Pod(lab, render(lab, "gateway")).start()
+    assert gateway.total("dsh_exporter_stores_missing") == 0
+    assert gateway.post("/ingest", b"", Authorization="Bearer another") == 401
+    assert gateway.post("/ingest", b"", Authorization=f"Bearer {TOKEN}") not in (401, 403, 404)
