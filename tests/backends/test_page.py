@@ -316,7 +316,7 @@ def test_a_foreign_page_cannot_read_it(recorded, proxy, browser):
             assert page.evaluate(read, recorded.url + path) == "refused"
 
         rebound = recorded.url.replace("127.0.0.1", "rebound.test")
-        for path in ["/", "/api/sessions"]:
+        for path in ["/", "/api/sessions", "/metrics"]:
             assert page.goto(rebound + path).status == 403
 
 
