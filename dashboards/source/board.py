@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 
 from grafana_foundation_sdk.builders import dashboard as build
-from grafana_foundation_sdk.builders import prometheus
+from grafana_foundation_sdk.builders import prometheus, stat
 from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.models import dashboard as model
-from panels import SOURCE, Column, custom, link, over_time
-from promql import BAR
+from panels import SOURCE, Column, custom, link, number, over_time
+from promql import BAR, RANGE
+from style import CACHE_SHARE, SHARE
 
 TAG = "dsh-exporter"
 
@@ -43,8 +44,8 @@ class Board:
 
     def build(self) -> model.Dashboard:
         dashboard = self.builder.build()
-        for number, panel in enumerate(dashboard.panels or [], start=1):
-            panel.id_val = number
+        for place, panel in enumerate(dashboard.panels or [], start=1):
+            panel.id_val = place
         return dashboard
 
 
@@ -98,3 +99,14 @@ def session_column(title: str, width: int) -> Column:
     """Session labels, each a link to its own dashboard."""
     url = "/d/dsh-session?var-session=${__value.raw:percentencode}&${datasource:queryparam}&${__url_time_range}"
     return Column(title, [link("Open the session", url), *custom(width=width)])
+
+
+def cache_share() -> stat.Panel:
+    return number(
+        "Cache hit share",
+        "The share of prompt tokens that came from the provider's cache.",
+        RANGE.cache_share(),
+        SHARE,
+        decimals=1,
+        steps=CACHE_SHARE,
+    )

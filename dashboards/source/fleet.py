@@ -46,14 +46,7 @@ def stats() -> list[stat.Panel]:
             RANGE.total("dsh_model_failed_attempts_total"),
             missing="0",
         ),
-        number(
-            "Cache hit share",
-            "The share of prompt tokens that came from the provider's cache.",
-            RANGE.cache_share(),
-            SHARE,
-            decimals=1,
-            steps=style.CACHE_SHARE,
-        ),
+        board.cache_share(),
         number("Cost", "Of all priced calls in the time range.", RANGE.total("dsh_cost_usd_total"), USD, decimals=2),
     ]
 

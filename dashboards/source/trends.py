@@ -26,14 +26,7 @@ def stats() -> list[stat.Panel]:
         number("Requests", "Answered in the time range.", f"round({requests})", missing="0"),
         number("Average prompt", "By the provider's count.", f"{RANGE.counted()} / {requests}", TOKENS, decimals=None),
         number("Compactions per 100 requests", "Completed compactions.", compaction_rate(RANGE), "none", decimals=2),
-        number(
-            "Cache hit share",
-            "The share of prompt tokens that came from the provider's cache.",
-            RANGE.cache_share(),
-            SHARE,
-            decimals=1,
-            steps=style.CACHE_SHARE,
-        ),
+        board.cache_share(),
         number("Cost", "Of all priced calls, each at the price of its own time.", cost, USD, decimals=2),
     ]
 
