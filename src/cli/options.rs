@@ -27,9 +27,16 @@ impl Input {
         Ok(self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default())
     }
 
+    /// The stores that an option or the config file names.
+    pub fn named_stores(&self, config: &Config) -> Vec<Store> {
+        if self.stores.is_empty() { config.stores() } else { self.stores.clone() }
+    }
+
+    /// Those, or else the harness's own.
     pub fn stores(&self, config: &Config) -> anyhow::Result<Vec<Store>> {
-        if let Some(stores) = [self.stores.clone(), config.stores()].into_iter().find(|stores| !stores.is_empty()) {
-            return Ok(stores);
+        let named = self.named_stores(config);
+        if !named.is_empty() {
+            return Ok(named);
         }
         let home = std::env::var_os("DSH_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
         let home = home

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::anyhow;
 use jiff::Timestamp;
@@ -19,6 +20,9 @@ use crate::report::format::plural;
 use crate::source::Store;
 use crate::web::Server;
 use crate::{lock, now, state};
+
+/// Counters are shown once they have caught up. Clients wait this long for that, so most restarts leave no gap in them.
+const FIRST_ANSWER_WITHIN: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 #[group(id = "serve-options")]
@@ -83,6 +87,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let demo = arguments.demo.play()?;
     let (stores, folder, default_start) = match &demo {
         Some(demo) => (vec![Store::new(&demo.store())?], demo.state(), plan.endpoints.is_empty().then_some(0)),
+        None if arguments.ingest.is_on() => (arguments.input.named_stores(&config), arguments.state.path()?, None),
         None => (arguments.input.stores(&config)?, arguments.state.path()?, None),
     };
     let count_from = arguments.count_from.map_or(default_start, |CountFrom(time)| time);
@@ -109,11 +114,16 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let router = arguments.page.hosts(&server).shield(routes::router(board.clone())).merge(page).merge(ingest);
 
     let (ended, has_ended) = tokio::sync::oneshot::channel::<()>();
+    let (ready, is_ready) = std::sync::mpsc::channel::<()>();
     let following = std::thread::Builder::new().name("follower".into()).spawn(move || {
         // However this thread ends, the server must not go on showing figures that stand still.
         let _ended = ended;
-        follower.run(|health| announce_ready(health, lock(&board).sessions(now()).len(), &urls[0]))
+        follower.run(|health| {
+            announce_ready(health, lock(&board).sessions(now()).len(), &urls[0]);
+            drop(ready);
+        })
     })?;
+    let _ = is_ready.recv_timeout(FIRST_ANSWER_WITHIN);
     runtime.block_on(server.run(router, async {
         tokio::select! {
             () = terminated => {}

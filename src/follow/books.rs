@@ -11,7 +11,7 @@ use crate::export::delivery::{Desk, report_evictions};
 use crate::export::packing::{self, Packer};
 use crate::fold::Fact;
 use crate::metrics::{
-    Amount, Bar, Board, Entries, Ledger, Metric, Scope, Series, Tally, catalog, genai, lineage, session_label,
+    Amount, Bar, Board, Entries, Group, Ledger, Metric, Scope, Series, Tally, catalog, genai, lineage, session_label,
 };
 use crate::source::{PlaceKey, Stamp};
 use crate::state::{self, Destination, Launch, Loss, Meta, Outbox, Problem, Progress, Record, State};
@@ -243,8 +243,11 @@ impl Books {
             return Ok(());
         }
         // A past that was read in one go must not look like a burst, so it is shown whole, and not from 0.
-        let is_past =
-            !std::mem::replace(&mut self.has_ever_caught_up, true) && self.meta.count_from < self.meta.created;
+        // That holds too if earlier runs showed nothing, as when they could not read the store.
+        let has_shown =
+            self.starts.iter().any(|(series, start)| start.is_none() && series.metric.group != Group::Exporter);
+        let is_past = !has_shown && self.meta.count_from < self.meta.created;
+        self.has_ever_caught_up = true;
         let (mut starts, totals, mut board) = (std::mem::take(&mut self.starts), state.totals()?, lock(&self.board));
         for (series, amount, _) in totals {
             let start = starts.remove(&series).flatten().filter(|_| !is_past).unwrap_or_else(|| amount.clone());

@@ -72,7 +72,7 @@ def answers(server, own):
         # Prometheus 3 rewrites a scraped bound of 1 as 1.0.
         return tuple(sorted({**kept, "le": float(kept.get("le", 0))}.items()))
 
-    now = server.query(f'{{__name__=~"dsh_.*",__name__!~"dsh_exporter_.*|dsh_request_.*|dsh_subagent_info",{own}}}')
+    now = server.query(f'{{__name__=~"dsh_.*",__name__!~"dsh_exporter_.*|dsh_request_.*",{own}}}')
     bars = server.samples(f'{{__name__=~"dsh_request_.*",{own}}}[1h]')
     return (
         {key(series["metric"]): float(series["value"][1]) for series in now},

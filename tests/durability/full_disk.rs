@@ -44,6 +44,7 @@ impl Drop for Disk {
 }
 
 #[test]
+#[ignore = "needs unprivileged user namespaces, which many containers forbid"]
 fn the_last_totals_are_served_across_restarts_and_catch_up_afterwards() {
     let site = Site::new();
     let disk = Disk::under_the_state_of(&site);

@@ -29,6 +29,7 @@ fn it_follows_without_notifications() {
 }
 
 #[test]
+#[ignore = "needs unprivileged user namespaces, which many containers forbid"]
 fn it_follows_when_the_host_has_no_watches_left() {
     for_each([("watches", 3), ("instances", 0)], |(kind, limit)| {
         // The limit is that of a new user namespace, and binds nobody else.

@@ -4,7 +4,7 @@ use std::fs;
 use std::time::{Duration, UNIX_EPOCH};
 
 use crate::site::{DAY, MINUTE, REQUESTS, Site, ago, reach};
-use crate::support::{Exporter, Log, Scrape};
+use crate::support::{Exporter, Log, Scrape, usage};
 
 const READ_BYTES: &str = "dsh_exporter_read_bytes_total";
 
@@ -48,6 +48,32 @@ fn an_install_or_a_lost_state_counts_nothing_of_the_past() {
         // The log's clock ran ahead by a millisecond an event.
         std::thread::sleep(Duration::from_millis(20));
     }
+}
+
+#[test]
+fn a_past_is_no_burst_even_if_the_first_start_found_no_store() {
+    let mut site = Site::new();
+    site.work(&mut Log::at("old", ago(DAY)), 5);
+    let store = std::mem::replace(&mut site.store, site.folder.path().join("misspelt"));
+    assert_eq!(site.start().scrape().sum("dsh_exporter_stores_missing"), 1.0);
+    site.store = store;
+    assert_eq!(site.start().scrape().sum(REQUESTS), 5.0);
+}
+
+#[test]
+fn a_new_series_is_first_scraped_at_zero() {
+    let site = Site::new();
+    let exporter = site.start();
+    let mut log = Log::new("cached");
+    log.ask("go on").call(usage(100, 0, 10)).write(&site.store);
+    site.wait_for_commit(1);
+    log.call(usage(10, 5000, 10)).write(&site.store);
+    site.wait_for_commit(2);
+
+    let selectors = [REQUESTS, r#"dsh_usage_tokens_total{type="cache_read"}"#];
+    let first = exporter.scrape();
+    assert_eq!(selectors.map(|selector| (first.select(selector).len(), first.sum(selector))), [(1, 0.0); 2]);
+    reach(&exporter, selectors[1], 5000);
 }
 
 #[test]

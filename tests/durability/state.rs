@@ -5,7 +5,7 @@ use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::process::Stdio;
 
 use crate::site::{REQUESTS, Site, reach};
-use crate::support::Log;
+use crate::support::{Exporter, Log, wait_for};
 
 /// A state that has counted three requests, left by `kill -9`.
 fn used_site() -> Site {
@@ -76,6 +76,13 @@ fn a_damaged_state_is_refused() {
 }
 
 #[test]
+fn an_emptied_database_beside_its_journal_is_refused() {
+    let site = used_site();
+    fs::write(site.state.join("state.db"), "").unwrap();
+    assert_refused(&site, &["it is damaged"]);
+}
+
+#[test]
 fn only_its_owner_can_read_the_state_whatever_the_umask() {
     let site = Site::new();
     let _exporter = site.start_under(&["sh", "-c", r#"umask 0; exec "$@""#, "sh"]);
@@ -83,4 +90,31 @@ fn only_its_owner_can_read_the_state_whatever_the_umask() {
     assert_eq!(mode(site.state.metadata().unwrap()), 0o700);
     let modes: Vec<_> = site.state.read_dir().unwrap().map(|file| mode(file.unwrap().metadata().unwrap())).collect();
     assert_eq!(modes, [0o600; 4]);
+}
+
+#[test]
+fn after_a_clean_stop_the_database_file_alone_holds_the_totals() {
+    let site = Site::new();
+    let mut exporter = site.start();
+    let log = site.work(&mut Log::new("first"), 3);
+    reach(&exporter, REQUESTS, 3);
+    assert!(exporter.terminate().success());
+    fs::remove_file(log).unwrap();
+    fs::remove_file(site.state.join("state.db-wal")).unwrap();
+    assert_eq!(site.start().scrape().sum(REQUESTS), 3.0);
+}
+
+#[test]
+fn a_restored_backup_never_shows_its_old_totals() {
+    let (site, backup) = (used_site(), Site::new());
+    fs::create_dir(&backup.state).unwrap();
+    let exporter = site.start();
+    site.database().execute("VACUUM INTO ?", [backup.state.join("state.db").to_str()]).unwrap();
+    site.work(&mut Log::new("long"), 3000);
+    reach(&exporter, REQUESTS, 3003);
+
+    let restored = Site { store: site.store.clone(), ..backup };
+    let exporter = Exporter::spawn(&mut restored.command(&[]));
+    let first_shown = wait_for(|| exporter.scrape().select(REQUESTS).first().map(|total| total.value).ok_or("".into()));
+    assert_eq!(first_shown, 3003.0);
 }

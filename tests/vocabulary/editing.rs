@@ -71,3 +71,12 @@ fn preparations_count_by_strategy_and_outcome_and_their_calls_are_paid_once() {
     assert_eq!(scrape.sums_by("dsh_context_reclaimed_tokens_total", &["by"]), json!({"compaction": 80}));
     assert_eq!(scrape.sum("dsh_context_version"), 1.0);
 }
+#[test]
+fn an_edit_after_a_crashed_compaction_is_an_edit() {
+    let mut log = Log::new("crashed");
+    let question = log.ask("hello").say("user", 100).last_seq();
+    log.event("compaction/start", json!({"turn": 1})).event("compaction/summary", json!({}));
+    log.event("turn/end", json!({"turn": 1, "reason": {"kind": "interrupted"}}));
+    let scrape = metrics_of(&Home::of(&[log.say("user", 40).replacing(question, question)]).path());
+    assert_eq!(scrape.sums_by("dsh_context_reclaimed_tokens_total", &["by"]), json!({"rewrite": 60}));
+}
