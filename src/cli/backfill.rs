@@ -66,6 +66,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     };
     let in_state = |problem| state::Error { folder: folder.clone(), problem };
     let count_from = State::peek(&folder).map_err(in_state)?.map(|meta| meta.count_from);
+    if count_from.is_none() && arguments.until.is_none() && demo.is_none() {
+        tracing::warn!("there is no state in {}, so this ends now, and overlaps any serve that runs", folder.display());
+    }
     let until = arguments.until.or(count_from).unwrap_or(Millis::MAX).min(now());
     if arguments.until.is_none() && count_from.is_some_and(|start| start <= arguments.since) {
         println!("Nothing to send: the state counts everything since {}.", shown(until));

@@ -36,7 +36,8 @@ struct Cli {
         env = "DSH_EXPORTER_LOG_LEVEL",
         value_name = "LEVEL",
         default_value = "info",
-        global = true
+        global = true,
+        help_heading = "Logging"
     )]
     log_level: LevelFilter,
 }

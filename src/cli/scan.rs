@@ -95,6 +95,7 @@ fn print_sessions(
     match (arguments.json, arguments.requests) {
         (true, false) => sessions.iter().try_for_each(|scanned| print_json(out, &scanned.summary)),
         (true, true) => sessions.iter().try_for_each(|scanned| print_requests(out, scanned)),
+        (false, _) if sessions.is_empty() => writeln!(out, "0 sessions"),
         (false, true) => {
             for (index, scanned) in sessions.iter().filter(|scanned| !scanned.gathered.is_empty()).enumerate() {
                 out.write_all(if index == 0 { b"" } else { b"\n" })?;
@@ -102,7 +103,6 @@ fn print_sessions(
             }
             Ok(())
         }
-        (false, false) if sessions.is_empty() => writeln!(out, "0 sessions"),
         (false, false) => {
             let limit = if screen.width.is_some() && !arguments.all { SESSIONS_ON_A_TERMINAL } else { usize::MAX };
             session_table(

@@ -178,12 +178,12 @@ fn announce_ready(health: &Health, active: usize, url: &str) {
     tracing::info!("ready: found {}, {active} of them active", plural(health.logs, "session log"));
     let unreadable: usize = health.unreadable.iter().sum();
     if unreadable > 0 {
-        tracing::warn!("{unreadable} logs or folders cannot be read; the errors above name them");
+        tracing::warn!("{} cannot be read; see the errors above", plural(unreadable, "path"));
     } else if health.missing_stores > 0 {
         tracing::warn!(
             "waiting for {} to appear; --store names another, --demo plays a made-up one",
             plural(health.missing_stores, "store")
         );
     }
-    tracing::info!("next: point Prometheus at {url}/metrics, or run `dsh-exporter scan` for a table of the sessions");
+    tracing::info!("next: open {url}/ in a browser, or point Prometheus at {url}/metrics");
 }

@@ -100,5 +100,6 @@ fn find(arguments: &Arguments, config: &Config) -> anyhow::Result<LogFile> {
     if log.is_none() {
         errors.iter().for_each(complain);
     }
-    log.with_context(|| format!("no session fits {name:?}; `dsh-exporter scan` lists them"))
+    let advice = if errors.is_empty() { "; `dsh-exporter scan` lists them" } else { "" };
+    log.with_context(|| format!("no session fits {name:?}{advice}"))
 }

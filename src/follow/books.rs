@@ -39,6 +39,8 @@ pub struct Books {
     /// Its `caught_up` is that of this process.
     meta: Meta,
     has_ever_caught_up: bool,
+    /// A past was asked for, and no run has counted any of it, perhaps because none could read the store.
+    awaits_past: bool,
     /// Until then, the amount that each series is to be shown at first. `None` for one that was on show before.
     starts: HashMap<Series, Option<Amount>>,
     ledger: Ledger,
@@ -51,7 +53,7 @@ impl Books {
     /// Opens the state in `folder`. Only a new state takes `count_from`; `None` is now.
     pub fn open(folder: &Path, count_from: Option<Millis>, config: Arc<Config>) -> Result<Self, Problem> {
         let now = now();
-        let state = State::open(folder, count_from.unwrap_or(now), now)?;
+        let mut state = State::open(folder, count_from.unwrap_or(now), now)?;
         let (meta, totals) = (state.meta()?, state.totals()?);
         let live = totals.iter().map(|(series, _, touched)| (series.clone(), *touched));
         let ledger = Ledger::new(config.limits, live, state.tenures()?);
@@ -59,7 +61,12 @@ impl Books {
         let mut board = Board::new(&config.limits);
         board.id = state::id(folder)?;
         board.health.count_from = meta.count_from;
-        let starts = totals.into_iter().map(|(series, ..)| (series, (!meta.caught_up).then(Amount::default))).collect();
+        let has_counted = meta.caught_up && totals.iter().any(|(series, ..)| series.metric.group != Group::Exporter);
+        let awaits_past = !has_counted && meta.count_from < meta.created;
+        let mut starts: HashMap<_, _> =
+            totals.into_iter().map(|(series, ..)| (series, (!meta.caught_up).then(Amount::default))).collect();
+        // On a full disk they cannot be removed, and so must not be used.
+        starts.extend(state.take_unseen_starts().into_iter().flatten().map(|(series, start)| (series, Some(start))));
         let board = Arc::new(Mutex::new(board));
         let (state, packer) = (Arc::new(Mutex::new(state)), Packer::default());
         Ok(Self {
@@ -69,6 +76,7 @@ impl Books {
             unwritten_bytes: 0,
             meta: Meta { caught_up: false, ..meta },
             has_ever_caught_up: meta.caught_up,
+            awaits_past,
             starts,
             ledger,
             progress: Progress::default(),
@@ -243,10 +251,7 @@ impl Books {
             return Ok(());
         }
         // A past that was read in one go must not look like a burst, so it is shown whole, and not from 0.
-        // That holds too if earlier runs showed nothing, as when they could not read the store.
-        let has_shown =
-            self.starts.iter().any(|(series, start)| start.is_none() && series.metric.group != Group::Exporter);
-        let is_past = !has_shown && self.meta.count_from < self.meta.created;
+        let is_past = self.awaits_past;
         self.has_ever_caught_up = true;
         let (mut starts, totals, mut board) = (std::mem::take(&mut self.starts), state.totals()?, lock(&self.board));
         for (series, amount, _) in totals {
@@ -254,6 +259,14 @@ impl Books {
             board.publish(series, start, amount, now());
         }
         Ok(())
+    }
+
+    /// Ends the books once nobody scrapes any more.
+    pub fn close(self) {
+        let starts = lock(&self.board).unseen_starts(now());
+        if let Err(problem) = lock(&self.state).keep_unseen_starts(&starts) {
+            tracing::debug!("new series will not be shown from 0 after the next start: {problem}");
+        }
     }
 
     /// The labels of a session's parent and, if it is a subagent, of its root, as far as they are committed.

@@ -146,7 +146,9 @@ impl Follower {
             self.hand_out();
             self.receive(deadline)?;
         }
-        self.publish()
+        self.publish()?;
+        self.books.close();
+        Ok(())
     }
 
     fn commit_interval(&self, last_took: Duration) -> Duration {

@@ -43,6 +43,12 @@ struct Hold {
     first_scrape: u64,
 }
 
+impl Hold {
+    fn is_over(&self, seen_by_all: u64, now: Millis) -> bool {
+        self.first_scrape <= seen_by_all || now - self.since >= HOLD_AT_MOST
+    }
+}
+
 /// The one place that all exports read from.
 #[derive(Debug)]
 pub struct Board {
@@ -134,13 +140,21 @@ impl Board {
         let mut samples = self.gauges(now);
         for (series, Total { amount, hold }) in self.totals.iter_mut().filter(|(series, _)| !genai::has(series.metric))
         {
-            hold.take_if(|hold| hold.first_scrape <= seen_by_all || now - hold.since >= HOLD_AT_MOST);
+            hold.take_if(|hold| hold.is_over(seen_by_all, now));
             let amount = hold.as_ref().map_or(&*amount, |hold| &hold.start).clone();
             samples.push(Sample { series: series.clone(), amount, time: None });
         }
         let urgency = |label: &Name| self.sessions.get(label).map_or(0.0, |session| session.urgency());
         self.slots.scrape(self.scrapes, now, urgency, &mut samples);
         samples
+    }
+
+    /// The starting amounts that some scraper has yet to see.
+    pub fn unseen_starts(&self, now: Millis) -> Vec<(Series, Amount)> {
+        let seen_by_all = self.seen_by_all(now);
+        let holds = self.totals.iter().filter_map(|(series, total)| Some((series, total.hold.as_ref()?)));
+        let unseen = holds.filter(|(_, hold)| !hold.is_over(seen_by_all, now));
+        unseen.map(|(series, hold)| (series.clone(), hold.start.clone())).collect()
     }
 
     /// The committed totals.

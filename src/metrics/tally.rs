@@ -8,13 +8,16 @@ use crate::event::{Header, Usage};
 use crate::fold::{Category, Compaction, CompactionOutcome, ContextEvent, Fact, Purpose, Request, ToolCall, What};
 use crate::price::Prices;
 
+/// Unused places are `None` and not `""`, which `memcmp` is very slow to compare on some processors.
+type Key<'a> = (&'static Metric, [Option<&'a str>; 4]);
+
 /// Sums over some facts of one session. It borrows their names, so that only its results allocate.
 pub struct Tally<'a> {
     header: &'a Header,
     prices: &'a Prices,
     /// The provider and model of the fact at hand.
     route: [&'a str; 2],
-    sums: HashMap<(&'static Metric, [&'a str; 4]), Amount>,
+    sums: HashMap<Key<'a>, Amount>,
 }
 
 impl<'a> Tally<'a> {
@@ -144,17 +147,17 @@ impl<'a> Tally<'a> {
         self.sums.entry(self.key(metric, labels)).or_default().record(metric.kind, value);
     }
 
-    fn key(&self, metric: &'static Metric, labels: &[&'a str]) -> (&'static Metric, [&'a str; 4]) {
+    fn key(&self, metric: &'static Metric, labels: &[&'a str]) -> Key<'a> {
         let route: &[&str] = if metric.group == Group::Route { &self.route } else { &[] };
         let mut values = route.iter().chain(labels).copied();
-        (metric, std::array::from_fn(|_| values.next().unwrap_or_default()))
+        (metric, std::array::from_fn(|_| values.next()))
     }
 
     /// The sums, labelled for the session's scope.
     pub fn into_series(self, scope: &Scope) -> impl Iterator<Item = (Series, Amount)> {
         self.sums.into_iter().map(move |((metric, values), amount)| {
             let project = (metric.group != Group::Store).then_some(scope.project.as_str());
-            (Series::new(metric, project.into_iter().chain(values), &scope.store), amount)
+            (Series::new(metric, project.into_iter().chain(values.into_iter().flatten()), &scope.store), amount)
         })
     }
 }

@@ -126,9 +126,8 @@ impl Store {
         let mut roots = Vec::new();
         expand(PathBuf::new(), &self.0, &mut roots);
         for root in roots.iter_mut().flatten() {
-            if root.join("sessions").is_dir() {
-                root.push("sessions");
-            }
+            let below = ["sessions", ".dsh/sessions"].into_iter().find(|below| root.join(below).is_dir());
+            root.extend(below);
         }
         roots
     }

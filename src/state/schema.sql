@@ -35,6 +35,13 @@ CREATE TABLE totals (
     PRIMARY KEY (metric, labels)
 ) STRICT, WITHOUT ROWID;
 
+-- Written at a clean stop and emptied at the next start: the starting amounts that scrapers have yet to see.
+CREATE TABLE unseen_starts (
+    metric TEXT NOT NULL,
+    labels TEXT NOT NULL,
+    amount TEXT NOT NULL
+) STRICT;
+
 -- The values that hold a place under a label's cap.
 CREATE TABLE label_values (
     label TEXT NOT NULL,

@@ -99,3 +99,19 @@ fn so_do_those_of_a_session_that_has_gone_idle_since() {
     assert!(site.start().terminate().success());
     assert_eq!(bars(&site.start().scrape()), [1, 2, 3]);
 }
+
+#[test]
+fn a_series_that_no_scrape_has_seen_starts_at_zero_after_a_restart_and_only_once() {
+    let site = Site::new();
+    let mut exporter = site.start();
+    site.work(&mut Log::new("unseen"), 3);
+    site.wait_for_commit(3);
+    assert!(exporter.terminate().success());
+
+    let exporter = site.start();
+    let first = exporter.scrape();
+    assert_eq!((first.select(REQUESTS).len(), first.sum(REQUESTS)), (1, 0.0));
+    reach(&exporter, REQUESTS, 3);
+    drop(exporter);
+    assert_eq!(site.start().scrape().sum(REQUESTS), 3.0);
+}

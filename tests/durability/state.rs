@@ -89,7 +89,7 @@ fn only_its_owner_can_read_the_state_whatever_the_umask() {
     let mode = |metadata: fs::Metadata| metadata.permissions().mode() & 0o777;
     assert_eq!(mode(site.state.metadata().unwrap()), 0o700);
     let modes: Vec<_> = site.state.read_dir().unwrap().map(|file| mode(file.unwrap().metadata().unwrap())).collect();
-    assert_eq!(modes, [0o600; 4]);
+    assert_eq!(modes, [0o600; 5]);
 }
 
 #[test]

@@ -108,9 +108,10 @@ fn sample_times(gains: &[(Millis, Amount)], (first, last): (Millis, Millis)) -> 
             times.extend([start, start + 1, start + length]);
         }
     }
-    // VictoriaMetrics takes a small value after a gap for growth from 0, so no midnight in between is left out.
+    // VictoriaMetrics takes a small value after a gap for growth from 0, and Prometheus extrapolates a series that ends
+    // within its window. So no midnight is left out, up to the very end.
     let (first_day, last_day) = (start_of(gains[0].0, DAY), start_of(gains[gains.len() - 1].0, DAY));
-    times.extend((first_day..last_day).step_by(DAY as usize));
+    times.extend((first_day..last).step_by(DAY as usize).chain([last]));
     // A day that is cut short has no edge at its end. Prometheus then adds half the usual gap, so that is kept small.
     if last_day + DAY > last {
         times.extend((last_day..last).step_by(STEP as usize));
@@ -139,7 +140,13 @@ mod tests {
     #[test]
     fn an_event_at_midnight_belongs_to_the_day_that_starts() {
         let expected = [(DAY, 0.0), (DAY + 1, 0.0), (DAY + STEP, 1.0), (DAY + HOUR, 1.0), (2 * DAY, 1.0)];
-        assert_eq!(samples(&Period::new(0, 9 * DAY), &[DAY]), expected);
+        assert_eq!(samples(&Period::new(0, 2 * DAY + 1), &[DAY]), expected);
+    }
+
+    #[test]
+    fn a_counter_that_stops_growing_is_still_sampled_each_midnight_and_at_the_end() {
+        let samples = samples(&Period::new(0, 4 * DAY + HOUR), &[DAY]);
+        assert_eq!(samples[4..], [2 * DAY, 3 * DAY, 4 * DAY, 4 * DAY + HOUR - 1].map(|time| (time, 1.0)));
     }
 
     #[test]

@@ -42,7 +42,10 @@ impl Refusal {
                 ". To take old samples, Prometheus needs storage.tsdb.out_of_order_time_window in its configuration, \
                  Mimir the limit out_of_order_time_window, and Thanos --tsdb.out-of-order.time-window"
             }
-            Self::TurnedAway => ". Check the URL, the credentials, and that the server takes this signal",
+            Self::TurnedAway => {
+                ". Check the credentials, that the server takes this signal, and the URL: remote write usually ends \
+                 in /api/v1/write, and --otlp.endpoint gains /v1/SIGNAL by itself"
+            }
             Self::TooLarge | Self::Invalid => "",
         }
     }

@@ -56,6 +56,8 @@ import { ROOT } from "./route.js";
  * @property {number} prunes
  * @property {number} reclaimed_tokens
  * @property {Usage} usage
+ * @property {Usage} summary_usage
+ * @property {Usage} preparation_usage
  * @property {Record<string, number>} cache_breaks
  * @property {{name: string, tokens: number}[]} largest_tools
  * @property {Record<string, number> | null} todos

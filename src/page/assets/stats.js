@@ -49,7 +49,8 @@ export function tiles(summary) {
   const work = `${words.turns(count(summary.turns))} · ${words.toolCalls(count(summary.tool_calls))}`;
   const cuts = `${words.compactions(count(summary.compactions))} · ${words.prunes(count(summary.prunes))}`;
   const breaks = words.cacheBreaks(count(knownSum(Object.values(summary.cache_breaks)) ?? 0));
-  const billed = unpriced ? words.unpriced(tokens(unpriced)) : words.billed(tokens(prompt(usage) + usage.output));
+  const spent = [usage, summary.summary_usage, summary.preparation_usage].map((part) => prompt(part) + part.output);
+  const billed = unpriced ? words.unpriced(tokens(unpriced)) : words.billed(tokens(knownSum(spent)));
   return [
     tile(words.providerContext, tokens(summary.projected), words.estimated(tokens(total(summary.context)))),
     tile(words.headroom, tokens(summary.headroom), outlook, (ratio ?? 0) >= NEAR),

@@ -87,6 +87,8 @@ impl Show<'_> {
                 session.requests_until_compaction.map(|left| format!(", about {}", plural(left as usize, "request")));
             let text = format!("{} to the {} threshold{}", tokens(headroom), source.name(), left.unwrap_or_default());
             remarks.push(format!("headroom: {text}"));
+        } else if session.window.is_some() {
+            remarks.push("no threshold is known; [[threshold]] in the config file gives one".into());
         }
         self.composition(out, &session.context, session.projected, (session.window, session.threshold), &remarks)?;
         self.largest_schemas(out, &session.largest_tools)
