@@ -113,12 +113,14 @@ pub fn tool_error(outcome: ToolOutcome) -> Option<&'static str> {
 
 /// What these facts add to the metrics.
 pub fn tally<'a>(facts: &[&'a Fact], scope: &'a Scope) -> impl Iterator<Item = (Series, Amount)> + use<'a> {
-    let mut sums: HashMap<(&'static Metric, [&str; 4]), Amount> = HashMap::default();
+    let mut sums: HashMap<super::tally::Key, Amount> = HashMap::default();
     for fact in facts {
         let mut record = |metric: &'static Metric, labels: [&'a str; 4], amount: u64| {
             let value = amount as f64 / if unit(metric) == "s" { 1000.0 } else { 1.0 };
             if amount > 0 || metric.kind != Counter {
-                sums.entry((metric, labels)).or_default().record(metric.kind, value);
+                sums.entry((metric, labels.map(|value| (!value.is_empty()).then_some(value))))
+                    .or_default()
+                    .record(metric.kind, value);
             }
         };
         let call = |last: &'a str| [CHAT, provider(&fact.route.provider), &fact.route.model, last];
@@ -154,5 +156,7 @@ pub fn tally<'a>(facts: &[&'a Fact], scope: &'a Scope) -> impl Iterator<Item = (
             _ => {}
         }
     }
-    sums.into_iter().map(|((metric, labels), amount)| (Series::new(metric, labels, &scope.store), amount))
+    sums.into_iter().map(|((metric, labels), amount)| {
+        (Series::new(metric, labels.map(Option::unwrap_or_default), &scope.store), amount)
+    })
 }

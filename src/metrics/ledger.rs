@@ -66,6 +66,10 @@ impl Ledger {
 
     /// Adds to a series, or to one with `other` in place of the values for which there is no room.
     pub fn add(&mut self, mut series: Series, amount: &Amount, now: Millis) {
+        // A series that was added to since the last commit has passed the caps already.
+        if let Some(pending) = self.entries.additions.get_mut(&series) {
+            return pending.add(amount);
+        }
         for (label, value) in &mut series.labels {
             if let Some((label, cap)) = pool(label, &self.limits)
                 && value != OTHER

@@ -9,7 +9,7 @@ use crate::fold::{Category, Compaction, CompactionOutcome, ContextEvent, Fact, P
 use crate::price::Prices;
 
 /// Unused places are `None` and not `""`, which `memcmp` is very slow to compare on some processors.
-type Key<'a> = (&'static Metric, [Option<&'a str>; 4]);
+pub type Key<'a> = (&'static Metric, [Option<&'a str>; 4]);
 
 /// Sums over some facts of one session. It borrows their names, so that only its results allocate.
 pub struct Tally<'a> {
