@@ -9,7 +9,7 @@ use crate::config::Config;
 use crate::event::{Header, Millis, Name};
 use crate::export::delivery::{Desk, report_evictions};
 use crate::export::packing::{self, Packer};
-use crate::fold::Fact;
+use crate::fold::{Fact, Session};
 use crate::metrics::{
     Amount, Bar, Board, Entries, Group, Ledger, Metric, Scope, Series, Tally, catalog, genai, lineage, session_label,
 };
@@ -29,6 +29,12 @@ pub struct Batch {
     pub facts: Vec<Fact>,
 }
 
+impl Batch {
+    pub fn new(session: &Session, scope: Scope, facts: Vec<Fact>) -> Self {
+        Self { header: session.header().clone(), scope, latest: session.latest_time(), facts }
+    }
+}
+
 /// The state, what is waiting to be written to it, and the board that shows it.
 pub struct Books {
     config: Arc<Config>,
@@ -41,7 +47,8 @@ pub struct Books {
     has_ever_caught_up: bool,
     /// A past was asked for, and no run has counted any of it, perhaps because none could read the store.
     awaits_past: bool,
-    /// Until then, the amount that each series is to be shown at first. `None` for one that was on show before.
+    /// Until this process has caught up, the amount that each series is to be shown at first.
+    /// `None` for one that was on show before.
     starts: HashMap<Series, Option<Amount>>,
     ledger: Ledger,
     progress: Progress,
@@ -250,12 +257,12 @@ impl Books {
         if std::mem::replace(&mut self.meta.caught_up, true) {
             return Ok(());
         }
-        // A past that was read in one go must not look like a burst, so it is shown whole, and not from 0.
-        let is_past = self.awaits_past;
         self.has_ever_caught_up = true;
         let (mut starts, totals, mut board) = (std::mem::take(&mut self.starts), state.totals()?, lock(&self.board));
         for (series, amount, _) in totals {
-            let start = starts.remove(&series).flatten().filter(|_| !is_past).unwrap_or_else(|| amount.clone());
+            // A past that was read in one go must not look like a burst, so it is shown whole, and not from 0.
+            let start =
+                starts.remove(&series).flatten().filter(|_| !self.awaits_past).unwrap_or_else(|| amount.clone());
             board.publish(series, start, amount, now());
         }
         Ok(())

@@ -63,6 +63,5 @@ impl Readers {
 }
 
 pub fn batch(session: &Session, facts: Vec<Fact>, log: &LogFile, config: &Config) -> Batch {
-    let header = session.header().clone();
-    Batch { scope: Scope::of(&header, &log.path, config), header, latest: session.latest_time(), facts }
+    Batch::new(session, Scope::of(session.header(), &log.path, config), facts)
 }

@@ -12,7 +12,7 @@ use crate::event::{DecodeError, Header, Millis, Name};
 use crate::fold::Totals;
 use crate::follow::{Batch, Feed, Glimpse};
 use crate::metrics::{ACTIVE_FOR, Scope};
-use crate::source::{FACTS_PER_BATCH, LineFold, PlaceKey, Problem};
+use crate::source::{LineFold, PlaceKey, Problem};
 use crate::summary::Summary;
 
 /// Beyond this many folds, those that have been quiet longest are dropped.
@@ -85,7 +85,7 @@ impl Sessions {
                 }
                 Err(problem) => return Err(Refusal::Invalid(problem)),
             }
-            if received.fold.session().is_some_and(|session| session.facts_ready() >= FACTS_PER_BATCH) {
+            if received.fold.has_full_batch() {
                 self.hand_over(&mut received);
             }
             Ok(())
@@ -115,15 +115,11 @@ impl Sessions {
     }
 
     fn hand_over(&self, Received { fold, totals, scope, .. }: &mut Received) {
-        let Some(session) = fold.session_mut().filter(|session| session.facts_ready() > 0) else { return };
-        let facts = session.take_facts();
-        facts.iter().for_each(|fact| totals.add(fact, &self.config.prices));
-        self.feed.count(Batch {
-            header: session.header().clone(),
-            scope: scope.clone(),
-            latest: session.latest_time(),
-            facts,
-        });
+        if let Some((session, facts)) = fold.take_facts(totals, &self.config.prices)
+            && !facts.is_empty()
+        {
+            self.feed.count(Batch::new(session, scope.clone(), facts));
+        }
     }
 
     fn glimpse(&self, Received { fold, totals, scope, .. }: &Received, now: Millis) -> Option<Glimpse> {

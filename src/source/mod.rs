@@ -12,5 +12,5 @@ pub use error::{Cause, LogError, Problem};
 pub use finder::{Change, Finder, PlaceKey, Stamp};
 pub use layout::{LogFile, Store};
 pub use lines::{Cursor, MAX_LINE_BYTES, read_lines};
-pub use reader::{FACTS_PER_BATCH, LineFold, Reader};
+pub use reader::{LineFold, Reader};
 pub use watcher::Watcher;

@@ -10,7 +10,7 @@ use crate::fold::{Fact, Session, Totals};
 use crate::price::Prices;
 
 /// Facts are handed over in batches of about this many, so that a long log needs no more memory than a short one.
-pub const FACTS_PER_BATCH: usize = 4096;
+const FACTS_PER_BATCH: usize = 4096;
 
 /// Takes the lines of one session, from its header on, and folds them.
 #[derive(Debug, Default)]
@@ -42,6 +42,19 @@ impl LineFold {
         let Some((_, session)) = &mut self.folding else { return Ok(()) };
         let applied = self.events.drain(..).try_for_each(|event| session.apply(event));
         applied.map_err(|error| Problem::Surface { line: self.lines, error })
+    }
+
+    /// The session and the facts that it has ready, which are also added to `totals`.
+    pub fn take_facts(&mut self, totals: &mut Totals, prices: &Prices) -> Option<(&Session, Vec<Fact>)> {
+        let session = self.session_mut()?;
+        let facts = session.take_facts();
+        facts.iter().for_each(|fact| totals.add(fact, prices));
+        Some((session, facts))
+    }
+
+    /// Whether enough facts are ready to be taken before the next line.
+    pub fn has_full_batch(&self) -> bool {
+        self.session().is_some_and(|session| session.facts_ready() >= FACTS_PER_BATCH)
     }
 
     /// The seq that the next event must have.
@@ -145,8 +158,7 @@ impl Reader {
         let (fold, totals, start) = (&mut self.fold, &mut self.totals, self.cursor.offset());
         let outcome = read_lines(log, compressed, &mut self.cursor, size, |line| {
             fold.push(line)?;
-            let is_due = fold.session().is_some_and(|session| session.facts_ready() >= FACTS_PER_BATCH);
-            if is_due && !hand_over(fold, totals, prices, sink) { Err(Problem::Stopped) } else { Ok(()) }
+            if fold.has_full_batch() && !hand_over(fold, totals, prices, sink) { Err(Problem::Stopped) } else { Ok(()) }
         });
         self.bytes_read += self.cursor.offset() - start;
         hand_over(fold, totals, prices, sink);
@@ -180,8 +192,5 @@ impl Reader {
 }
 
 fn hand_over(fold: &mut LineFold, totals: &mut Totals, prices: &Prices, sink: &mut impl FactSink) -> bool {
-    let Some(session) = fold.session_mut() else { return true };
-    let facts = session.take_facts();
-    facts.iter().for_each(|fact| totals.add(fact, prices));
-    sink(session, facts)
+    fold.take_facts(totals, prices).is_none_or(|(session, facts)| sink(session, facts))
 }
