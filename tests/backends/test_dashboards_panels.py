@@ -23,12 +23,29 @@ def publish_graph(sessions):
     return session.path.parent.name
 
 
+def abort_turns(sessions, databases):
+    """The demo has an unfinished turn only at some hours. Two make a rise even where a scrape missed the first 0."""
+    unfinished = 'sum(dsh_turn_ends_total{project="shop",reason!="completed"})'
+    for count in (1, 2):
+        Session(sessions).request().event("turn/end", {"turn": 1, "reason": {"kind": "aborted"}})
+        for database in databases:
+            wait_for(lambda database=database, count=count: database.value(unfinished) == count)
+
+
+def with_everything(sessions, since):
+    """A session that is at work and fills every panel. Only those at work are the same at every hour."""
+    parents = {row["parent"] for row in sessions if row["kind"] == "subagent"}
+    at_work = [row for row in sessions if row["last_activity"] > since and row["session"] in parents]
+    return max(row["session"] for row in at_work if row["compactions"] and row["prunes"] and row["model_switches"])
+
+
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):
     """The requests by `scan`, a stretch of the past, and what each view shows on each path."""
     with Lab(tmp_path_factory.mktemp("panels")) as lab:
         pushed, by_otlp = lab.prometheus(out_of_order="2d"), lab.victoria_metrics()
         pushing = ["--remote-write.url", pushed.write_url, "--otlp.endpoint", f"{by_otlp.url}/opentelemetry"]
+        began = time.time() * 1000
         exporter = lab.exporter(
             *["--demo", "--demo.past", "9h", "--demo.agents", "4", "--push.interval", "1s"],
             *pushing,
@@ -43,14 +60,14 @@ def world(tmp_path_factory):
             places = ["--store", demo / "sessions", "--state-dir", demo / "state"]
             run(EXPORTER, "backfill", *places, "--remote-write.url", database.write_url, env=clean_environment())
         wait_for(lambda: "backfilled the demo's past" in exporter.log())
+        abort_turns(demo / "sessions", databases.values())
         for database in databases.values():
             # Graphs of gauges need more than one of their steps.
             grown = 'count(dsh_graph_info offset 35s) and sum(increase(dsh_requests_total{origin=""}[5m])) > 3'
             wait_for(lambda database=database, grown=grown: database.value(grown))
 
         sessions = lab.scan(store=demo / "sessions")
-        live = [row for row in sessions if row["project"] == "checkout-api" and row["compactions"] and row["prunes"]]
-        showcase = max(live, key=lambda row: row["last_activity"])["session"]
+        showcase = with_everything(sessions, began - STEP)
         # Neither end is at the edge of an hour or a day, where the backfill has extra samples.
         end = int(time.time() * 1000) // 3_600_000 * 3_600_000 - 7 * STEP
         past = {"from": end - 63 * STEP, "to": end}
