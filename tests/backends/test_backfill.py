@@ -1,15 +1,17 @@
 """The past, into real servers."""
 
 import datetime
+import json
 import signal
 import subprocess
 import time
 
 import pytest
+import zstandard
 from support import EXPORTER, ROOT, clean_environment, run, wait_for
 from support.sessions import Session
 
-DAY = 86_400
+HOUR, DAY = 3600, 86_400
 KEEP_ONE_IN = 8
 
 
@@ -18,11 +20,18 @@ def backfill(lab, *flags, store=None, state=None):
     return subprocess.run(command, env=clean_environment(), capture_output=True, text=True, check=False)
 
 
+def created_at(log):
+    with zstandard.open(log, "rt", encoding="utf-8") as lines:
+        return json.loads(lines.readline())["createdAt"]
+
+
 def test_each_day_adds_up_on_both_servers_and_live_following_takes_over(lab):
+    began = time.time()
     lab.exporter("--demo", "--demo.past", "90d", "--demo.agents", "1", "--count-from", "now").stop(signal.SIGKILL)
     next(lab.folder.glob("dsh-exporter-demo-*")).rename(lab.store)
     # A debug build takes minutes for them all. Fewer sessions also make sparser series, which is the harder case.
-    for number, log in enumerate(sorted(lab.store.glob("sessions/*/*/session*.zstd"))):
+    # Which sessions there are depends on the clock. Thinned in order of time, they always spread over many days.
+    for number, log in enumerate(sorted(lab.store.glob("sessions/*/*/session*.zstd"), key=created_at)):
         if number % KEEP_ONE_IN:
             log.unlink()
     days = lab.scan("--by", "day")
@@ -42,17 +51,15 @@ def test_each_day_adds_up_on_both_servers_and_live_following_takes_over(lab):
             end = datetime.datetime.fromisoformat(day["day"]).replace(tzinfo=datetime.UTC).timestamp() + DAY
             for metric, field in [("dsh_requests_total", "requests"), ("dsh_cost_usd_total", "cost_usd")]:
                 found = server.value(f"sum(increase({metric}[1d]))", time=end) or 0
-                assert end > time.time() or found == pytest.approx(day[field] or 0, rel=0.01), (
-                    f"{metric} on {day['day']}"
-                )
+                assert end > began or found == pytest.approx(day[field] or 0, rel=0.01), f"{metric} on {day['day']}"
         assert server.value('sum(dsh_requests_total{origin=""})') == 7
         assert server.value("count(count by (instance) (last_over_time(dsh_requests_total[100d])))") == 1
         assert server.value('count(dsh_context_info{origin="backfill"})') is None
         assert server.value('sum(last_over_time(dsh_session_cost_usd{origin="backfill"}[100d]))') > 0
         return True
 
-    wait_for(lambda: agrees(prometheus), 60)
-    wait_for(lambda: agrees(victoria), 60)
+    wait_for(lambda: agrees(prometheus))
+    wait_for(lambda: agrees(victoria))
 
 
 def test_a_refusal_names_the_setting_to_change(lab):
@@ -68,7 +75,9 @@ def test_a_refusal_names_the_setting_to_change(lab):
 def test_a_file_for_promtool_and_otlp_hold_what_remote_write_sends(lab):
     store, file, blocks = ROOT / "tests/recordings/v4/compaction", lab.folder / "past.txt", lab.folder / "blocks"
     written, translated = lab.prometheus(out_of_order="100y"), lab.victoria_metrics("-retentionPeriod=100y")
-    until = datetime.datetime.now(datetime.UTC).isoformat()
+    # Counters are sampled each midnight up to the end, so an end of now would add samples as the recording ages.
+    end = lab.scan(store=store)[0]["last_activity"] / 1000 + HOUR
+    until = datetime.datetime.fromtimestamp(end, datetime.UTC).isoformat()
     otlp = ["--otlp.endpoint", f"{translated.url}/opentelemetry", "--otlp.signals", "metrics"]
     done = backfill(
         lab, "--openmetrics", file, "--remote-write.url", written.write_url, *otlp, "--until", until, store=store
@@ -87,13 +96,13 @@ def test_a_file_for_promtool_and_otlp_hold_what_remote_write_sends(lab):
     imported.start()
 
     def samples(server):
-        found = server.samples('{__name__=~"dsh_.*"}[30d]', time=lab.scan(store=store)[0]["last_activity"] / 1000 + DAY)
+        found = server.samples('{__name__=~"dsh_.*"}[30d]', time=end + HOUR)
         return sorted((at, labels["__name__"], round(value, 6)) for at, labels, value in found if value == value)  # noqa: PLR0124
 
     expected = samples(written)
     assert len(expected) > 1000
     assert samples(imported) == expected
-    wait_for(lambda: samples(translated) == expected, 30)
+    wait_for(lambda: samples(translated) == expected)
 
 
 def test_a_pushed_demo_brings_its_past(lab):

@@ -88,7 +88,7 @@ class Lab:
             f"--storage.tsdb.path={self.path('data')}",
             f"--web.listen-address=127.0.0.1:{port}",
             "--web.enable-remote-write-receiver",
-            "--storage.tsdb.retention.time=1y",
+            "--storage.tsdb.retention.time=100y",
         ]
         return self.start(Database, [*command, *flags], port)
 
