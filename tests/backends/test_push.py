@@ -122,6 +122,9 @@ def test_a_collector_takes_all_three_signals_and_no_text(lab, protocol):
     url = collector.grpc_url if protocol == "grpc" else collector.url
     env = {"OTEL_EXPORTER_OTLP_ENDPOINT": url, "OTEL_EXPORTER_OTLP_PROTOCOL": protocol}
     exporter = lab.exporter("--count-from", "all", env=env)
+    # A stop has only a few seconds for what is left to push.
+    wait_for(lambda: len(re.findall(r"Name +: chat ", collector.log())) >= requests)
+    wait_for(lambda: exporter.total("dsh_exporter_push_backlog_bytes") == 0)
     assert exporter.stop() == 0
 
     log = collector.log()
@@ -197,5 +200,6 @@ def test_fresh_samples_pass_those_that_are_too_old_and_a_stop_ends_the_gauges(la
 
     assert prometheus.value("dsh_context_info") == 1
     assert exporter.stop() == 0
-    wait_for(lambda: prometheus.value("dsh_context_info") is None, 10)
-    assert prometheus.value("dsh_exporter_heartbeat_timestamp_seconds") == 0
+    # Without a stale marker it would stay for five minutes, which is longer than this waits.
+    wait_for(lambda: prometheus.value("dsh_context_info") is None)
+    wait_for(lambda: prometheus.value("dsh_exporter_heartbeat_timestamp_seconds") == 0)

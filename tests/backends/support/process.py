@@ -1,6 +1,7 @@
 """Running programs, and waiting for them."""
 
 import contextlib
+import itertools
 import json
 import os
 import random
@@ -27,10 +28,21 @@ def wait_for(attempt, timeout=PATIENCE):
         time.sleep(0.2)
 
 
+def own_ports():
+    """Ports that no other pytest worker has, below the ephemeral range so that no outgoing connection takes one."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    ports = list(range(12_000 + worker, 32_000, int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))))
+    random.SystemRandom().shuffle(ports)
+    return itertools.cycle(ports)
+
+
+_ports = own_ports()
+
+
 def free_port():
-    """A port below the ephemeral range, so that no outgoing connection takes it before a server does."""
+    """A port that no other test gets, even while its server is starting or stopped."""
     while True:
-        port = random.SystemRandom().randrange(12_000, 32_000)
+        port = next(_ports)
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind(("127.0.0.1", port))
             return port
@@ -74,6 +86,15 @@ class Process:
         """Waits until it has ended well by itself."""
         assert self.child.wait(3 * PATIENCE) == 0, self.log()
         return self
+
+    @contextlib.contextmanager
+    def paused(self):
+        """Holds it and its children still."""
+        os.killpg(self.child.pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.killpg(self.child.pid, signal.SIGCONT)
 
     def stop(self, how=signal.SIGTERM):
         """Signals it and its children, and returns its exit status."""
