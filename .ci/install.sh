@@ -4,7 +4,7 @@ set -euxo pipefail
 
 apt-get update -qq
 DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends \
-  bubblewrap ca-certificates chromium fonts-inter iproute2 shellcheck strace systemd util-linux
+  bubblewrap ca-certificates chromium fonts-inter iproute2 python3-venv shellcheck strace systemd util-linux zstd
 
 python3 -m venv "$TOOLS/python"
 git ls-files '*requirements*.txt' | sed 's/^/--requirement=/' | xargs "$TOOLS/python/bin/pip" install --quiet
@@ -15,7 +15,7 @@ done
 
 rm -rf "$TOOLS/conda"
 micromamba create --quiet --yes --prefix "$TOOLS/conda" --override-channels --channel conda-forge \
-  actionlint docker-compose kubernetes-helm
+  actionlint=1.7.12 docker-compose=5.5.1 kubernetes-helm=4.2.0
 
 # Each release of the harness that a test names.
 git grep --no-color -hoE '0\.[0-9]+\.[0-9]+rc[0-9]+' -- 'tests/*.py' | sort -u |
