@@ -15,6 +15,7 @@
 //! # Ok::<(), dsh_exporter::source::Problem>(())
 //! ```
 
+pub mod backfill;
 pub mod cli;
 pub mod config;
 pub mod demo;

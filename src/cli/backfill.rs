@@ -12,9 +12,9 @@ use jiff::Timestamp;
 
 use super::options::{Input, StateFolder};
 use super::{complain, demo, progress_bar, push, time};
+use crate::backfill::{Backfill, Outcome, Period, Sent, Sink};
 use crate::config::Config;
 use crate::event::Millis;
-use crate::export::backfill::{Backfill, Outcome, Period, Sent, Sink};
 use crate::now;
 use crate::report::format::plural;
 use crate::source::{LogFile, Store};

@@ -10,8 +10,8 @@ use jiff::Timestamp;
 
 use super::options::{Input, StateFolder};
 use super::{backfill, demo, ingest, page, push, time};
+use crate::backfill::Sink;
 use crate::event::Millis;
-use crate::export::backfill::Sink;
 use crate::export::delivery::Delivery;
 use crate::export::routes;
 use crate::follow::{Books, Follower};

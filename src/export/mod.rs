@@ -1,12 +1,11 @@
 //! Ways of exporting. Each renders the catalog, and none computes.
 
-pub mod backfill;
 pub mod client;
 pub mod delivery;
 pub mod exposition;
 mod flat;
 pub mod identity;
-mod openmetrics;
+pub mod openmetrics;
 pub mod otlp;
 pub mod packing;
 pub mod remote_write;

@@ -11,9 +11,9 @@ use rayon::prelude::*;
 pub use period::Period;
 pub use sink::{Sent, Sink};
 
-use super::otlp::Graft;
 use crate::config::Config;
 use crate::event::{Header, Millis, Name};
+use crate::export::otlp::Graft;
 use crate::fold::{Fact, Session, Totals};
 use crate::metrics::{
     ACTIVE_FOR, ActiveSession, Amount, Bar, Sample, Scope, Series, Tally, Track, genai, session_label,
