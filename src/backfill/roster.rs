@@ -9,7 +9,7 @@ use crate::config::Config;
 use crate::event::{Header, Millis, Name};
 use crate::metrics::lineage;
 use crate::report::scan;
-use crate::source::{Cursor, LogError, LogFile, Problem, read_lines};
+use crate::source::{LogError, LogFile, read_header};
 
 #[derive(Default)]
 pub struct Roster {
@@ -23,7 +23,9 @@ impl Roster {
     /// Of several copies of a session, it keeps the one that `scan` would.
     pub fn of(logs: Vec<LogFile>, config: &Config, errors: &mut Vec<LogError>) -> Self {
         let (mut roster, mut keyed) = (Self::default(), Vec::new());
-        for (header, log) in logs.into_par_iter().map(|log| (header_of(&log), log)).collect::<Vec<_>>() {
+        // Folding a log will report a header that cannot be read.
+        let with_header = |log| (read_header(&log).ok().flatten(), log);
+        for (header, log) in logs.into_par_iter().map(with_header).collect::<Vec<_>>() {
             keyed.push((header.as_ref().map(|header| (header.created_at, header.id.clone())), log));
             roster
                 .sessions
@@ -52,16 +54,4 @@ impl Roster {
         });
         labels
     }
-}
-
-/// `None` if it cannot be read, which folding the log will report.
-fn header_of(log: &LogFile) -> Option<Header> {
-    let mut header = None;
-    let take = |line: &[u8]| {
-        header = Header::parse(line).ok();
-        if line.trim_ascii().is_empty() { Ok(()) } else { Err(Problem::Stopped) }
-    };
-    let _ =
-        read_lines(&mut std::fs::File::open(&log.path).ok()?, log.compressed, &mut Cursor::default(), log.size, take);
-    header
 }

@@ -3,6 +3,7 @@
 mod error;
 mod finder;
 mod frames;
+mod header;
 mod layout;
 mod lines;
 mod reader;
@@ -10,6 +11,7 @@ mod watcher;
 
 pub use error::{Cause, LogError, Problem};
 pub use finder::{Change, Finder, PlaceKey, Stamp};
+pub use header::read_header;
 pub use layout::{LogFile, Store};
 pub use lines::{Cursor, MAX_LINE_BYTES, read_lines};
 pub use reader::{LineFold, Reader};
