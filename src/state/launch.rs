@@ -7,6 +7,9 @@ use super::{Problem, State, from_json, to_json};
 use crate::event::{Header, Millis, Name};
 use crate::fold::{Fact, ToolCall, What, delegates};
 
+/// A launch is written again whenever its session wakes. A subagent that outlasts that by this long gets its own traces.
+const KEEP_FOR: Millis = 30 * 86_400_000;
+
 /// What a subagent's header says about its origin.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Subagent {
@@ -64,9 +67,10 @@ impl Launch {
         })
     }
 
-    pub(super) fn write(&self, transaction: &Transaction) -> rusqlite::Result<()> {
-        let mut write = transaction.prepare_cached("INSERT OR IGNORE INTO launches VALUES (?, ?)")?;
-        write.execute((self.session.0.as_str(), to_json(self))).map(drop)
+    pub(super) fn write(&self, transaction: &Transaction, now: Millis) -> rusqlite::Result<()> {
+        transaction.prepare_cached("DELETE FROM launches WHERE written < ?")?.execute([now - KEEP_FOR])?;
+        let mut write = transaction.prepare_cached("REPLACE INTO launches VALUES (?, ?, ?)")?;
+        write.execute((self.session.0.as_str(), to_json(self), now)).map(drop)
     }
 }
 
@@ -75,5 +79,26 @@ impl State {
         let mut query = self.database.prepare_cached("SELECT launch FROM launches WHERE parent = ?")?;
         let launches = query.query_map([subagent.parent.as_str()], |row| from_json(row, 0))?;
         Ok(subagent.launch_among(launches.collect::<Result<Vec<_>, _>>()?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::state::Progress;
+
+    #[test]
+    fn a_launch_is_forgotten_a_month_after_it_was_last_written() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut state = State::open(folder.path(), 0, 0).unwrap();
+        for (parent, now) in [("old", 0), ("woken", 0), ("woken", 1), ("new", KEEP_FOR + 1)] {
+            let session = (parent.into(), 0);
+            let launch = Launch { session, origin: None, turn: 1, call: 1, children: Vec::new(), from: 0, until: 9 };
+            state.commit(&Default::default(), &Progress { launches: vec![launch], ..Default::default() }, now).unwrap();
+        }
+        let is_known = |parent: &str| {
+            state.launch_of(&Subagent { id: "child".into(), created_at: 5, parent: parent.into() }).unwrap().is_some()
+        };
+        assert_eq!(["old", "woken", "new"].map(is_known), [false, true, true]);
     }
 }

@@ -89,6 +89,18 @@ impl State {
         open::read_only(folder)?.as_ref().map(meta).transpose()
     }
 
+    /// Creates the state, or moves its start up to `now` if nothing has been counted yet. Returns its start.
+    pub fn postpone_start(folder: &Path, now: Millis) -> Result<Millis, Problem> {
+        let state = Self::open(folder, now, now)?;
+        // A start before the creation makes a past of what the first `serve` finds, so it is not shown as a burst.
+        state.database.execute(
+            "UPDATE meta SET count_from = ?1, created = ?1 + 1
+             WHERE count_from <= ?1 AND NOT caught_up AND NOT EXISTS (SELECT * FROM sessions)",
+            [now],
+        )?;
+        Ok(state.meta()?.count_from)
+    }
+
     pub fn meta(&self) -> Result<Meta, Problem> {
         meta(&self.database)
     }
@@ -159,7 +171,7 @@ impl State {
     pub fn commit(&mut self, entries: &Entries, progress: &Progress, now: Millis) -> Result<Vec<Movement>, Problem> {
         let transaction = self.database.transaction()?;
         write_progress(&transaction, progress)?;
-        progress.launches.iter().try_for_each(|launch| launch.write(&transaction))?;
+        progress.launches.iter().try_for_each(|launch| launch.write(&transaction, now))?;
         let evicted = self.outbox.queue(&transaction, &progress.parcels, now)?;
 
         // A past that is read in one go is shown whole, and not from 0.

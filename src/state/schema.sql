@@ -98,5 +98,8 @@ CREATE TABLE launches (
     parent TEXT NOT NULL,
     -- JSON.
     launch TEXT NOT NULL,
+    written INTEGER NOT NULL,
     PRIMARY KEY (parent, launch)
 ) STRICT, WITHOUT ROWID;
+
+CREATE INDEX launches_by_age ON launches (written);
