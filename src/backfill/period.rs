@@ -1,16 +1,21 @@
 //! The time that a backfill covers, and when its counters are sampled.
 
+use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 
 use crate::event::Millis;
+use crate::export::identity::Identity;
 use crate::metrics::{Amount, Series, Track};
 
 const STEP: Millis = 5 * 60_000;
 const HOUR: Millis = 12 * STEP;
 const DAY: Millis = 24 * HOUR;
+
+/// The job and instance of a backfill, and where its counters started and ended.
+type Run = ((String, String), (Millis, Millis));
 
 /// From `since` up to, but without, `until`.
 #[derive(Debug, PartialEq)]
@@ -19,47 +24,63 @@ pub struct Period {
     starts: Vec<Millis>,
     since: Millis,
     until: Millis,
+    /// Counters end here. What follows is for `serve` to count.
+    counted_until: Millis,
 }
 
 impl Period {
-    pub fn new(since: Millis, until: Millis) -> Self {
-        Self { starts: vec![since], since, until }
+    /// `count_from` is where the state starts counting.
+    pub fn new(since: Millis, until: Millis, count_from: Millis) -> Self {
+        Self { starts: vec![since], since, until, counted_until: until.min(count_from) }
     }
 
-    /// The period, made to agree with the earlier runs to the same `target`, and noted in the state's folder.
+    /// The period, made to agree with the earlier runs to the same `server`, and noted in the state's folder.
     ///
     /// Two runs that counted the same minutes from different starts would give one series two values, and each step
     /// down would look like a reset. That is what `--since 30d` would do the second time. So a run keeps the starts
     /// of those that it overlaps.
-    pub fn remembered(folder: &Path, target: &str, since: Millis, until: Millis) -> anyhow::Result<Self> {
-        let path = folder.join(format!("backfills-{:016x}", xxhash_rust::xxh3::xxh3_64(target.as_bytes())));
-        let remember = || {
-            let mut file = std::fs::OpenOptions::new().create(true).read(true).append(true).open(&path)?;
-            let text = std::io::read_to_string(&file)?;
-            let earlier = text.lines().map(serde_json::from_str).collect::<Result<Vec<_>, _>>()?;
-            let period = Self::after(&earlier, since, until);
-            if !earlier.contains(&(period.starts[0], until)) {
-                file.write_all(format!("[{},{until}]\n", period.starts[0]).as_bytes())?;
-            }
-            anyhow::Ok(period)
-        };
-        remember().with_context(|| format!("cannot note the backfill's period in {}", path.display()))
+    pub fn remembered(self, folder: &Path, server: &str, identity: &Identity) -> anyhow::Result<Self> {
+        if self.counted_until <= self.since {
+            return Ok(self);
+        }
+        let path = folder.join(format!("backfills-{:016x}", xxhash_rust::xxh3::xxh3_64(server.as_bytes())));
+        let unusable = || format!("cannot note the backfill's period in {}", path.display());
+        let mut file = File::options().create(true).read(true).append(true).open(&path).with_context(unusable)?;
+        let text = std::io::read_to_string(&file).with_context(unusable)?;
+        let runs: Vec<Run> = text.lines().map(serde_json::from_str).collect::<Result<_, _>>().with_context(unusable)?;
+
+        let sender = (identity.job(), identity.instance.clone());
+        for (earlier @ (job, instance), _) in &runs {
+            ensure!(
+                *earlier == sender,
+                "the past went to this server as job {job:?}, instance {instance:?}, and under other names it would \
+                 count twice. Use those, or remove {} once the server no longer has that past. Another host's logs \
+                 need their own --state-dir",
+                path.display()
+            );
+        }
+        let period = self.after(&runs.iter().map(|(_, times)| *times).collect::<Vec<_>>());
+        let run = (sender, (period.starts[0], period.counted_until));
+        if !runs.contains(&run) {
+            file.write_all((serde_json::to_string(&run)? + "\n").as_bytes()).with_context(unusable)?;
+        }
+        Ok(period)
     }
 
-    fn after(earlier: &[(Millis, Millis)], since: Millis, until: Millis) -> Self {
-        let covering = earlier.iter().filter(|(from, to)| (*from..*to).contains(&since));
-        let first = covering.map(|(from, _)| *from).max().unwrap_or(since);
+    fn after(self, earlier: &[(Millis, Millis)]) -> Self {
+        let covering = earlier.iter().filter(|(from, to)| (*from..*to).contains(&self.since));
+        let first = covering.map(|(from, _)| *from).max().unwrap_or(self.since);
         let mut starts: Vec<_> =
-            earlier.iter().map(|(from, _)| *from).filter(|from| (first..until).contains(from)).collect();
+            earlier.iter().map(|(from, _)| *from).filter(|from| (first..self.counted_until).contains(from)).collect();
         starts.push(first);
         starts.sort_unstable();
         starts.dedup();
-        Self { starts, since, until }
+        Self { starts, ..self }
     }
 
     /// Whether an event is part of the counters.
     pub fn counts(&self, time: Millis) -> bool {
-        (self.starts[0]..self.until).contains(&time)
+        (self.starts[0]..self.counted_until).contains(&time)
     }
 
     pub fn holds(&self, time: Millis) -> bool {
@@ -69,7 +90,7 @@ impl Period {
     /// The first and last millisecond of the stretch that is counted from one start.
     fn stretch(&self, time: Millis) -> (Millis, Millis) {
         let next = self.starts.partition_point(|start| *start <= time).max(1);
-        (self.starts[next - 1], self.starts.get(next).unwrap_or(&self.until) - 1)
+        (self.starts[next - 1], self.starts.get(next).unwrap_or(&self.counted_until) - 1)
     }
 
     /// The time of the first sample that includes an event.
@@ -140,12 +161,12 @@ mod tests {
     #[test]
     fn an_event_at_midnight_belongs_to_the_day_that_starts() {
         let expected = [(DAY, 0.0), (DAY + 1, 0.0), (DAY + STEP, 1.0), (DAY + HOUR, 1.0), (2 * DAY, 1.0)];
-        assert_eq!(samples(&Period::new(0, 2 * DAY + 1), &[DAY]), expected);
+        assert_eq!(samples(&Period::new(0, 2 * DAY + 1, Millis::MAX), &[DAY]), expected);
     }
 
     #[test]
     fn a_counter_that_stops_growing_is_still_sampled_each_midnight_and_at_the_end() {
-        let samples = samples(&Period::new(0, 4 * DAY + HOUR), &[DAY]);
+        let samples = samples(&Period::new(0, 9 * DAY, 4 * DAY + HOUR), &[DAY]);
         assert_eq!(samples[4..], [2 * DAY, 3 * DAY, 4 * DAY, 4 * DAY + HOUR - 1].map(|time| (time, 1.0)));
     }
 
@@ -154,7 +175,7 @@ mod tests {
         let events: Vec<_> = (0..400).map(|index| index * 37 * 60_000).collect();
         let (mut runs, mut seen) = (Vec::new(), std::collections::HashMap::new());
         for (since, until) in [(3 * DAY + 7, 6 * DAY + 5), (4 * DAY, 7 * DAY + HOUR), (0, 9 * DAY), (DAY, 10 * DAY)] {
-            let period = Period::after(&runs, since, until);
+            let period = Period::new(since, until, until).after(&runs);
             for (time, value) in samples(&period, &events) {
                 assert!((since - STEP..until).contains(&time));
                 assert_eq!(*seen.entry(time).or_insert(value), value, "at {time}");

@@ -4,7 +4,6 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::ensure;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -18,7 +17,7 @@ use crate::event::Millis;
 use crate::now;
 use crate::report::format::plural;
 use crate::source::{LogFile, Store};
-use crate::state::{self, Signal, State};
+use crate::state::{self, Problem, Signal, State};
 
 /// What VictoriaMetrics keeps by default. It accepts older samples too, and discards them.
 const USUAL_RETENTION: Millis = 30 * 86_400_000;
@@ -36,9 +35,9 @@ pub struct Arguments {
     #[arg(long, env = "DSH_EXPORTER_SINCE", value_name = "TIME", default_value = "all", value_parser = time::parse)]
     since: Millis,
 
-    /// Leave out what happened from this time on
+    /// Leave out what happened from this time on. Counters never go past where the state starts counting
     ///
-    /// [default: where the state starts counting; now without a state]
+    /// [default: where the state starts counting]
     #[arg(long, env = "DSH_EXPORTER_UNTIL", value_name = "TIME", value_parser = time::parse)]
     until: Option<Millis>,
 
@@ -50,11 +49,11 @@ pub struct Arguments {
     push: push::Arguments,
 
     #[command(flatten)]
-    demo: demo::Arguments,
+    pub demo: demo::Arguments,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let (config, plan) = (arguments.input.config()?, arguments.push.plan(Duration::ZERO)?);
+    let (config, plan) = (arguments.input.config()?, arguments.push.plan(None, arguments.demo.is_on)?);
     if plan.endpoints.is_empty() && arguments.openmetrics.is_none() {
         complain("say where the past should go: --remote-write.url, --otlp.endpoint or --openmetrics");
         return Ok(ExitCode::from(2));
@@ -65,32 +64,35 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         None => (arguments.input.logs(&config)?, arguments.state.path()?),
     };
     let in_state = |problem| state::Error { folder: folder.clone(), problem };
-    let count_from = State::peek(&folder).map_err(in_state)?.map(|meta| meta.count_from);
-    if count_from.is_none() && arguments.until.is_none() && demo.is_none() {
-        tracing::warn!("there is no state in {}, so this ends now, and overlaps any serve that runs", folder.display());
-    }
-    let until = arguments.until.or(count_from).unwrap_or(Millis::MAX).min(now());
-    if arguments.until.is_none() && count_from.is_some_and(|start| start <= arguments.since) {
-        println!("Nothing to send: the state counts everything since {}.", shown(until));
+    let count_from = match State::peek(&folder).map_err(in_state)? {
+        Some(meta) if meta.caught_up => meta.count_from,
+        meta => match (State::postpone_start(&folder, now()), meta) {
+            (Err(Problem::InUse), Some(meta)) => meta.count_from,
+            (start, _) => {
+                if demo.is_none() {
+                    tracing::warn!(
+                        "serve goes on from here with the state in {}. A serve with another --state-dir would overlap",
+                        folder.display()
+                    );
+                }
+                start.map_err(in_state)?
+            }
+        },
+    };
+    let until = arguments.until.unwrap_or(count_from).min(now());
+    if arguments.until.is_none() && count_from <= arguments.since {
+        println!("Nothing to send: serve counts all since {}. `--until now` sends its bars and spans.", shown(until));
         return Ok(ExitCode::SUCCESS);
     }
     ensure!(arguments.since < until, "--since must be before {}, where the backfill ends", shown(until));
-    if let Some(start) = count_from.filter(|start| *start < until) {
-        tracing::warn!("serve counts the events since {} too. A server that gets both has them twice", shown(start));
-    }
 
     let (packer, clients) = plan.connect(&state::id(&folder).map_err(in_state)?)?;
     let server =
         clients.iter().find(|client| client.lane().signal == Signal::Metrics).map(|client| &client.endpoint.url);
-    let period = match server {
-        Some(url) => Period::remembered(
-            &folder,
-            &format!("{url} {} {}", packer.identity.job(), packer.identity.instance),
-            arguments.since,
-            until,
-        )?,
-        None => Period::new(arguments.since, until),
-    };
+    let mut period = Period::new(arguments.since, until, count_from);
+    if let Some(url) = server {
+        period = period.remembered(&folder, &url.to_string(), &packer.identity)?;
+    }
     let has_server = server.is_some();
     let sink = Sink::new(packer, clients, arguments.openmetrics)?;
     let advance = progress_bar(logs.iter().map(|log| log.size).sum());
@@ -107,9 +109,6 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
              (Prometheus) or -retentionPeriod (VictoriaMetrics)."
         );
     }
-    if count_from.is_none() && arguments.until.is_none() && demo.is_none() {
-        eprintln!("To go on from here: dsh-exporter serve --count-from {}", Timestamp::from_millisecond(until)?);
-    }
     Ok(if errors.is_empty() && sent.iter().all(|sent| sent.rejected == 0) {
         ExitCode::SUCCESS
     } else {
@@ -121,8 +120,11 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
 pub fn send_demo_past(store: &Store, config: Arc<Config>, sink: Sink, until: Millis) {
     let logs = store.logs().into_iter().flatten().collect();
     std::thread::spawn(move || {
-        let outcome =
-            Backfill { config: &config, period: &Period::new(0, until), sink: &sink }.run(logs, |_| {}, |_| |_| {});
+        let outcome = Backfill { config: &config, period: &Period::new(0, until, until), sink: &sink }.run(
+            logs,
+            |_| {},
+            |_| |_| {},
+        );
         match outcome.and_then(|outcome| sink.finish().map(|_| outcome)) {
             Ok(outcome) => tracing::info!("backfilled the demo's past: {}", plural(outcome.requests, "request")),
             Err(error) => tracing::error!("the demo's past is missing: {error:#}"),

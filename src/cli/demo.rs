@@ -21,8 +21,8 @@ const WRITE_INTERVAL: Duration = Duration::from_millis(200);
 #[group(id = "demo-options")]
 pub struct Arguments {
     /// Play a made-up fleet, in a temporary store with a temporary state
-    #[arg(long, env = "DSH_EXPORTER_DEMO", value_parser = clap::builder::BoolishValueParser::new())]
-    demo: bool,
+    #[arg(long = "demo", env = "DSH_EXPORTER_DEMO", value_parser = clap::builder::BoolishValueParser::new())]
+    pub is_on: bool,
 
     /// When the fleet's past starts: an age such as 90d, or a date
     #[arg(long = "demo.past", env = "DSH_EXPORTER_DEMO_PAST", value_name = "TIME", default_value = "6h", value_parser = start)]
@@ -53,7 +53,7 @@ pub struct Demo {
 impl Arguments {
     /// Writes the past and starts playing, if a demo was asked for.
     pub fn play(&self) -> anyhow::Result<Option<Demo>> {
-        if !self.demo {
+        if !self.is_on {
             return Ok(None);
         }
         let folder = tempfile::Builder::new()

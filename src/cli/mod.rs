@@ -12,10 +12,11 @@ mod serve;
 mod show;
 mod time;
 
+use std::ffi::OsStr;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
 /// Shows what fills the context window of DeepSeek Harness agents, request by request.
@@ -60,9 +61,35 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
+impl Cli {
+    /// An empty variable is unset, as templates leave them. So are those that are `hidden`.
+    fn parse_without(hidden: fn(&str) -> bool) -> Self {
+        fn strip(command: clap::Command, hidden: fn(&str) -> bool) -> clap::Command {
+            let is_unset = |name: &OsStr| {
+                name.to_str().is_some_and(hidden)
+                    || std::env::var_os(name).is_some_and(|value| value.as_encoded_bytes().trim_ascii().is_empty())
+            };
+            command
+                .mut_args(|option| if option.get_env().is_some_and(is_unset) { option.env(None) } else { option })
+                .mut_subcommands(|command| strip(command, hidden))
+        }
+        Self::from_arg_matches(&strip(Self::command(), hidden).get_matches()).unwrap_or_else(|error| error.exit())
+    }
+
+    fn is_demo(&self) -> bool {
+        match &self.command {
+            None => self.serve.demo.is_on,
+            Some(Command::Serve(arguments)) => arguments.demo.is_on,
+            Some(Command::Backfill(arguments)) => arguments.demo.is_on,
+            Some(_) => false,
+        }
+    }
+}
+
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_without(|_| false);
+    let cli = if cli.is_demo() { Cli::parse_without(push::is_for_real_data) } else { cli };
     // A log that cannot be written, as on a full disk, must not stop the exporter.
     let log = tracing_subscriber::fmt().log_internal_errors(false).with_writer(io::stderr);
     log.with_max_level(cli.log_level).with_target(false).init();

@@ -1,6 +1,7 @@
 //! The options of pushing.
 
 mod otel;
+mod variables;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,10 +9,15 @@ use std::time::Duration;
 use anyhow::{Context, bail, ensure};
 use jiff::SignedDuration;
 
-use crate::export::client::{Client, Credentials, Endpoint, Protocol, Secret, TlsFiles, parse_url};
-use crate::export::identity::Identity;
+use crate::export::client::{Client, Credentials, Endpoint, Protocol, Secret, TlsFiles, parse_headers, parse_url};
+use crate::export::identity::{DEFAULT_JOB, Identity};
 use crate::export::packing::Packer;
 use crate::state::{Destination, Lane, Signal};
+use variables::Variables;
+
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);
+const SHORTEST: Duration = Duration::from_millis(10);
+const LONGEST: Duration = Duration::from_secs(86_400);
 
 /// Where to push, and as whom.
 #[derive(clap::Args)]
@@ -67,7 +73,7 @@ pub struct Arguments {
 
     /// The job label, and OTLP's service.name
     ///
-    /// [default: $OTEL_SERVICE_NAME, else dsh-exporter]
+    /// [default: $OTEL_SERVICE_NAME, else dsh-exporter; for a demo dsh-exporter-demo]
     #[arg(long = "push.job", env = "DSH_EXPORTER_PUSH_JOB", value_name = "NAME")]
     job: Option<String>,
 
@@ -83,9 +89,11 @@ pub struct Arguments {
 #[command(next_help_heading = "Pushing")]
 pub struct Pace {
     /// How often to push the totals and gauges
+    ///
+    /// [default: 15s; for OTLP $OTEL_METRIC_EXPORT_INTERVAL, if it is set]
     #[arg(long = "push.interval", env = "DSH_EXPORTER_PUSH_INTERVAL", value_name = "DURATION")]
-    #[arg(default_value = "15s", value_parser = duration)]
-    pub interval: Duration,
+    #[arg(value_parser = duration)]
+    pub interval: Option<Duration>,
 
     /// How much may wait in the state for each destination, such as 64MiB or 2GiB. Beyond it the oldest is dropped
     #[arg(long = "push.backlog-limit", env = "DSH_EXPORTER_PUSH_BACKLOG_LIMIT", value_name = "SIZE")]
@@ -94,25 +102,34 @@ pub struct Pace {
 }
 
 /// Settings that have been checked. Only the default instance is missing, which the state knows.
+#[derive(Clone)]
 pub struct Plan {
     pub endpoints: Vec<Endpoint>,
     identity: Identity,
 }
 
 impl Arguments {
-    pub fn plan(&self, interval: Duration) -> anyhow::Result<Plan> {
-        let mut endpoints = Vec::from_iter(self.remote_write(interval)?);
-        endpoints.extend(self.otlp.endpoints(interval, &variable)?);
-        // Variables that were meant for another program must not stop an exporter that does not push.
-        let mut identity = otel::identity(&|name| variable(name).filter(|_| !endpoints.is_empty()))?;
-        if let Some(job) = given(&self.job) {
+    pub fn plan(&self, interval: Option<Duration>, is_demo: bool) -> anyhow::Result<Plan> {
+        let hides = |name: &str| is_demo && is_for_real_data(name);
+        for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|name| hides(name)) {
+            tracing::info!("a demo ignores {name}, so that made-up costs do not mix with real ones");
+        }
+        let lookup = |name: &str| variable(name).filter(|_| !hides(name));
+        let variables = Variables::new(&lookup);
+        let mut endpoints = Vec::from_iter(self.remote_write(interval.unwrap_or(DEFAULT_INTERVAL))?);
+        endpoints.extend(self.otlp.endpoints(interval, &variables)?);
+        // Without a destination, such variables were meant for another program.
+        let mut identity = if endpoints.is_empty() { Identity::default() } else { variables.identity() };
+        if let Some(job) = given(&self.job).or_else(|| is_demo.then(|| format!("{DEFAULT_JOB}-demo"))) {
             (identity.service, identity.namespace) = (job, None);
         }
+        variables.complaints().for_each(|complaint| tracing::warn!("{complaint}"));
         identity.instance = given(&self.instance).unwrap_or(identity.instance);
         Ok(Plan { endpoints, identity })
     }
 
     fn remote_write(&self, interval: Duration) -> anyhow::Result<Option<Endpoint>> {
+        const HEADERS: &str = "DSH_EXPORTER_REMOTE_WRITE_HEADERS";
         let Some(url) = given(&self.url) else { return Ok(None) };
         let basic = match (given(&self.username), secret(&self.password_file, "DSH_EXPORTER_REMOTE_WRITE_PASSWORD")?) {
             (Some(user), Some(password)) => Some((user, password)),
@@ -121,7 +138,7 @@ impl Arguments {
         };
         let bearer = secret(&self.bearer_token_file, "DSH_EXPORTER_REMOTE_WRITE_BEARER_TOKEN")?;
         ensure!(basic.is_none() || bearer.is_none(), "remote write takes a password or a bearer token, not both");
-        let headers = variable("DSH_EXPORTER_REMOTE_WRITE_HEADERS");
+        let headers = parse_headers(&variable(HEADERS).unwrap_or_default()).context(HEADERS)?;
         Ok(Some(Endpoint {
             lane: Lane { destination: Destination::RemoteWrite, signal: Signal::Metrics },
             protocol: Protocol::RemoteWrite,
@@ -154,6 +171,12 @@ impl Plan {
     }
 }
 
+/// Whether a variable says where real data goes, or under which name. A demo must not inherit it.
+pub fn is_for_real_data(name: &str) -> bool {
+    let ends = ["_REMOTE_WRITE_URL", "_ENDPOINT", "_PUSH_JOB", "_SERVICE_NAME", "_RESOURCE_ATTRIBUTES"];
+    (name.starts_with("DSH_EXPORTER_") || name.starts_with("OTEL_")) && ends.iter().any(|end| name.ends_with(end))
+}
+
 /// An empty value is none, as templates leave them.
 fn given(value: &Option<String>) -> Option<String> {
     value.clone().filter(|value| !value.trim().is_empty())
@@ -170,18 +193,24 @@ fn secret(file: &Option<PathBuf>, name: &str) -> anyhow::Result<Option<Secret>> 
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse::<SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
-    duration.filter(is_sensible).ok_or("expected a duration from 10ms to 24h, such as 15s")
-}
-
-fn is_sensible(duration: &Duration) -> bool {
-    (Duration::from_millis(10)..=Duration::from_secs(86_400)).contains(duration)
+    let duration = duration.filter(|duration| (SHORTEST..=LONGEST).contains(duration));
+    duration.ok_or("expected a duration from 10ms to 24h, such as 15s")
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let power = ["", "k", "m", "g"]
-        .iter()
-        .position(|prefix| *prefix == unit.trim().to_lowercase().trim_end_matches(['b', 'i']));
-    let bytes = power.and_then(|power| number.parse::<u64>().ok()?.checked_mul(1 << (10 * power)));
-    bytes.filter(|bytes| *bytes >= 1024).ok_or("expected a size of at least 1KiB, such as 256MiB")
+    let bytes = [("KiB", 10), ("MiB", 20), ("GiB", 30)]
+        .into_iter()
+        .find_map(|(unit, power)| text.strip_suffix(unit)?.trim().parse::<u64>().ok()?.checked_mul(1 << power));
+    bytes.filter(|bytes| *bytes > 0).ok_or("expected a whole number of KiB, MiB or GiB, such as 256MiB")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::size;
+
+    #[test]
+    fn a_size_has_a_binary_unit() {
+        assert_eq!(["1KiB", "3 MiB", "2GiB"].map(size), [Ok(1024), Ok(3 << 20), Ok(2 << 30)]);
+        assert!(["1GB", "1G", "1gibi", "4096", "0KiB", "99999999999GiB"].map(size).iter().all(Result::is_err));
+    }
 }

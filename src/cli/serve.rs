@@ -66,7 +66,7 @@ pub struct Arguments {
     ingest: ingest::Arguments,
 
     #[command(flatten)]
-    demo: demo::Arguments,
+    pub demo: demo::Arguments,
 }
 
 /// `None` is the moment at which the state is made.
@@ -80,7 +80,7 @@ fn count_from(text: &str) -> Result<CountFrom, String> {
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let config = Arc::new(arguments.input.config()?);
-    let plan = arguments.push.plan(arguments.pace.interval)?;
+    let plan = arguments.push.plan(arguments.pace.interval, arguments.demo.is_on)?;
     let mut server =
         Server::bind(&arguments.listen, arguments.web_config.as_deref()).map_err(|error| anyhow!("{error}"))?;
     let terminated = runtime.block_on(async { termination() })?;
@@ -93,14 +93,14 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let count_from = arguments.count_from.map_or(default_start, |CountFrom(time)| time);
     let in_state = |problem| state::Error { folder: folder.clone(), problem };
 
-    let (packer, clients) = plan.connect(&state::id(&folder).map_err(in_state)?)?;
+    let (packer, clients) = plan.clone().connect(&state::id(&folder).map_err(in_state)?)?;
     let mut books = Books::open(&folder, count_from, config.clone()).map_err(in_state)?;
     let (board, urls) = (books.board().clone(), server.urls());
     announce_start(&urls, &stores, count_from, books.meta().count_from);
     let desk = books.attach_outbox(packer.clone(), arguments.pace.backlog_limit);
     let delivery = Delivery::start(clients, &packer, &desk)?;
     if demo.is_some() && !packer.lanes.is_empty() {
-        let (packer, clients) = arguments.push.plan(arguments.pace.interval)?.connect(&packer.identity.instance)?;
+        let (packer, clients) = plan.connect(&packer.identity.instance)?;
         backfill::send_demo_past(
             &stores[0],
             config.clone(),

@@ -1,5 +1,7 @@
 //! Who is pushing.
 
+use std::collections::BTreeMap;
+
 /// The `job` unless another is set.
 pub const DEFAULT_JOB: &str = "dsh-exporter";
 
@@ -10,7 +12,7 @@ pub struct Identity {
     pub namespace: Option<String>,
     pub instance: String,
     /// Further attributes of the OTLP resource.
-    pub attributes: Vec<(String, String)>,
+    pub attributes: BTreeMap<String, String>,
 }
 
 impl Identity {

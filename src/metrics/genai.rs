@@ -7,6 +7,7 @@ use foldhash::HashMap;
 
 use super::Kind::{Counter, Histogram};
 use super::{Amount, Group, Metric, Scope, Series};
+use crate::event::{Name, Route};
 use crate::fold::{Fact, ToolOutcome, What};
 
 pub const OPERATION: &str = "gen_ai.operation.name";
@@ -93,7 +94,23 @@ pub fn attribute(label: &str) -> &str {
 
 /// The conventions' name for the provider of a route.
 pub fn provider(route_provider: &str) -> &str {
-    if route_provider == "deepseek-official" { "deepseek" } else { route_provider }
+    match route_provider {
+        "deepseek-official" => "deepseek",
+        "amazon-bedrock" => "aws.bedrock",
+        "azure-openai-responses" => "azure.ai.openai",
+        "google" => "gcp.gemini",
+        "google-vertex" => "gcp.vertex_ai",
+        "mistral" => "mistral_ai",
+        "moonshotai" | "moonshotai-cn" => "moonshot_ai",
+        "openai-codex" => "openai",
+        "xai" => "x_ai",
+        other => other,
+    }
+}
+
+/// The model that was asked for, if the log says.
+pub fn model(route: &Route) -> Option<&Name> {
+    (*route != Route::UNKNOWN).then_some(&route.model)
 }
 
 /// The `error.type` of a turn that ended for this reason.
@@ -123,7 +140,8 @@ pub fn tally<'a>(facts: &[&'a Fact], scope: &'a Scope) -> impl Iterator<Item = (
                     .record(metric.kind, value);
             }
         };
-        let call = |last: &'a str| [CHAT, provider(&fact.route.provider), &fact.route.model, last];
+        let model = model(&fact.route).map_or("", Name::as_str);
+        let call = |last: &'a str| [CHAT, provider(&fact.route.provider), model, last];
         match &fact.what {
             What::Spend { usage, .. } => {
                 record(&INPUT, call("unknown"), usage.prompt());

@@ -31,5 +31,5 @@ pub fn by_name(name: &str) -> Option<&'static Metric> {
 /// Whether this label name is used by a metric, by Prometheus or by a way of exporting.
 pub fn is_own_label(name: &str) -> bool {
     ["job", "instance", "le", "quantile", "slot", "origin", "sender"].contains(&name)
-        || catalog::ALL.iter().any(|metric| metric.label_names().any(|label| label == name))
+        || catalog::ALL.iter().chain(genai::ALL).any(|metric| metric.label_names().any(|label| label == name))
 }

@@ -40,6 +40,10 @@ pub struct Lane {
 }
 
 impl Lane {
+    pub fn all() -> impl Iterator<Item = Self> {
+        Destination::ALL.into_iter().flat_map(|destination| Signal::ALL.map(|signal| Self { destination, signal }))
+    }
+
     fn names(self) -> [&'static str; 2] {
         [self.destination.name(), self.signal.name()]
     }
@@ -185,10 +189,22 @@ fn remove(transaction: &Transaction, id: i64) -> rusqlite::Result<Option<u32>> {
 }
 
 impl State {
-    /// The bytes that wait for each destination in use.
+    /// The bytes that wait for each destination that is in use or still has some.
     pub fn backlogs(&self) -> Result<HashMap<&'static str, u64>, Problem> {
-        let of = |lane: &Lane| Ok((lane.destination.name(), backlog(&self.database, lane.destination)?));
-        self.outbox.lanes.iter().map(of).collect()
+        let mut backlogs = HashMap::default();
+        for destination in Destination::ALL {
+            let bytes = backlog(&self.database, destination)?;
+            if bytes > 0 || self.outbox.lanes.iter().any(|lane| lane.destination == destination) {
+                backlogs.insert(destination.name(), bytes);
+            }
+        }
+        Ok(backlogs)
+    }
+
+    /// The id of each of the lane's parcels, and when it was queued.
+    pub fn waiting(&self, lane: Lane) -> Result<Vec<(i64, Millis)>, Problem> {
+        let mut query = self.database.prepare("SELECT id, queued FROM outbox WHERE destination = ? AND signal = ?")?;
+        Ok(query.query_map(lane.names(), |row| row.try_into())?.collect::<Result<_, _>>()?)
     }
 
     /// The lane's parcels after this id, oldest first, until they have about so many bytes.

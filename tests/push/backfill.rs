@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::receiver::{Receiver, reply};
 use crate::support::Log;
-use crate::{Host, hours_ago};
+use crate::{Host, hours_ago, until};
 
 #[test]
 fn it_ends_where_a_running_exporter_starts_and_takes_a_copied_log_once() {
@@ -26,6 +26,63 @@ fn it_ends_where_a_running_exporter_starts_and_takes_a_copied_log_once() {
 
     assert!(host.backfill(&host.store(), &flags).status.success());
     assert_eq!(server.points("dsh_requests_total")[points.len()..], points);
+}
+
+#[test]
+fn a_gap_gets_its_bars_and_nothing_is_counted_twice() {
+    let (host, server) = (Host::new(), Receiver::new());
+    host.work(Log::at("old", hours_ago(50)), 3);
+    host.work(Log::at("new", hours_ago(1)), 2);
+    let _exporter = host.serve(&["--count-from", "1d"], &[]);
+    let backfill = |since| {
+        let output = host.backfill(&host.store(), &["--remote-write.url", &server.url, "--until=now", since]);
+        assert!(output.status.success(), "{output:?}");
+    };
+    backfill("--since=2h");
+    assert_eq!((server.values("dsh_request_number"), server.values("dsh_requests_total")), (vec![1.0, 2.0], vec![]));
+    backfill("--since=all");
+    let last = server.points("dsh_requests_total").pop().unwrap();
+    assert!(last.value == 3.0 && last.time < hours_ago(24), "{last:?}");
+}
+
+#[test]
+fn the_first_serve_goes_on_where_the_last_backfill_ended() {
+    let (host, server) = (Host::new(), Receiver::new());
+    for (id, total) in [("a", 3.0), ("b", 6.0)] {
+        let end = host.work(Log::new(id), 3).time;
+        until(|| dsh_exporter::now() > end);
+        assert!(host.backfill(&host.store(), &["--remote-write.url", &server.url]).status.success());
+        assert_eq!(server.values("dsh_requests_total").pop(), Some(total));
+    }
+    let end = host.work(Log::new("between"), 2).time;
+    until(|| dsh_exporter::now() > end);
+    // It is a past, so it is not shown as a step from 0.
+    assert_eq!(host.serve(&[], &[]).scrape().sum("dsh_requests_total"), 2.0);
+    assert!(host.backfill(&host.store(), &["--remote-write.url", &server.url]).status.success());
+    assert_eq!(server.values("dsh_requests_total").pop(), Some(6.0));
+}
+
+#[test]
+fn a_server_does_not_get_the_same_past_under_a_second_name() {
+    let (host, server) = (Host::new(), Receiver::new());
+    host.work(Log::at("a", hours_ago(2)), 1);
+    let backfill = |name| host.backfill(&host.store(), &["--remote-write.url", &server.url, "--push.instance", name]);
+    assert!(backfill("one").status.success());
+    let (sent, second) = (server.all().len(), backfill("two"));
+    assert_eq!((second.status.code(), server.all().len()), (Some(1), sent));
+    assert!(String::from_utf8_lossy(&second.stderr).contains(r#"instance "one""#));
+}
+
+#[test]
+fn a_session_with_its_parents_id_is_not_its_own_parent() {
+    let (host, server, start) = (Host::new(), Receiver::new(), hours_ago(2));
+    host.work(Log::at("main", start), 1);
+    Log::at("main", start + 60_000).with("parentSession", "main").ask("hello").write(&host.path("other/sessions"));
+    let flags = ["--remote-write.url", &server.url, &format!("--store={}", host.path("other").display())];
+    assert!(host.backfill(&host.store(), &flags).status.success());
+    let (forks, firsts): (Vec<_>, Vec<_>) =
+        server.points("dsh_context_info").into_iter().partition(|point| point.labels["parent"].is_string());
+    assert_eq!(forks[0].labels["parent"], firsts[0].labels["session"]);
 }
 
 #[test]

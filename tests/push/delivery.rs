@@ -83,6 +83,77 @@ fn a_refused_batch_is_counted_and_logged_and_not_sent_again() {
 }
 
 #[test]
+fn a_wrong_password_or_path_costs_no_data() {
+    for status in [401, 403, 404] {
+        let (host, server) = (Host::new(), Receiver::new());
+        server.answer(move |_| reply(status, "who?"));
+        host.work(Log::at("a", hours_ago(8)), 3);
+        let exporter = host.serve(&["--remote-write.url", &server.url, "--count-from", "all"], &[]);
+        until(|| server.all().len() >= 3);
+        assert!(server.all()[1..].iter().all(|request| request.body.is_empty()));
+        assert!(exporter.log().contains("who?. Check the credentials"));
+
+        server.answer(|_| reply(200, ""));
+        until(|| server.values(BAR) == [1.0, 2.0, 3.0]);
+        assert_eq!(exporter.scrape().sum("dsh_exporter_push_dropped_total"), 0.0);
+    }
+}
+
+#[test]
+fn no_fresh_sample_overtakes_an_old_backlog_after_a_failure_or_at_a_stop() {
+    let (host, server) = (Host::new(), Receiver::new());
+    host.work(Log::at("a", hours_ago(8)), 3);
+    let flags = ["--remote-write.url", &server.url, "--count-from", "all"];
+    server.answer(|_| reply(503, ""));
+    let exporter = host.serve(&flags, &[]);
+    exporter.wait_until("dsh_requests_total", 3.0);
+    drop(exporter);
+
+    server.answer(|request| reply(if request.holds(BAR) { 503 } else { 200 }, ""));
+    let (before, mut exporter) = (server.all().len(), host.serve(&flags, &[]));
+    until(|| server.all().len() >= before + 2);
+    assert!(exporter.terminate().success());
+    assert!(server.points("dsh_exporter_ready").is_empty());
+
+    server.answer(|_| reply(200, ""));
+    let _exporter = host.serve(&flags, &[]);
+    until(|| !server.points("dsh_exporter_ready").is_empty());
+    assert_eq!(server.values(BAR), [1.0, 2.0, 3.0]);
+}
+
+#[test]
+fn a_series_keeps_its_zero_while_the_server_finds_the_clock_ahead() {
+    let (host, server) = (Host::new(), Receiver::new());
+    server.answer(|_| reply(400, "out of bounds: timestamp is too far in the future"));
+    let exporter = host.serve(&["--remote-write.url", &server.url], &[]);
+    host.work(Log::new("a"), 3);
+    until(|| server.all().iter().filter(|request| request.holds("dsh_requests_total")).count() >= 3);
+    assert!(exporter.log().contains("Check the clocks"));
+    server.answer(|_| reply(200, ""));
+    until(|| server.values("dsh_requests_total").contains(&3.0));
+    assert_eq!(server.values("dsh_requests_total")[0], 0.0);
+}
+
+#[test]
+fn what_waits_for_a_lane_that_is_turned_off_is_shown_and_dropped_after_a_week() {
+    let (host, server) = (Host::new(), Receiver::new());
+    server.answer(|_| reply(503, ""));
+    host.work(Log::new("a"), 2);
+    host.serve(&["--remote-write.url", &server.url, "--count-from", "all"], &[]).wait_until("dsh_requests_total", 2.0);
+
+    let exporter = host.serve(&[], &[]);
+    assert!(exporter.scrape().sum("dsh_exporter_push_backlog_bytes") > 0.0);
+    assert!(exporter.log().contains("metrics by remote write are not pushed, but some still wait"));
+    drop(exporter);
+
+    let state = rusqlite::Connection::open(host.path("state/state.db")).unwrap();
+    state.execute("UPDATE outbox SET queued = ?", [hours_ago(8 * 24)]).unwrap();
+    drop(state);
+    let scrape = host.serve(&[], &[]).wait_until(r#"dsh_exporter_push_dropped_total{cause="too_old"}"#, 18.0);
+    assert_eq!(scrape.sum("dsh_exporter_push_backlog_bytes"), 0.0);
+}
+
+#[test]
 fn old_requests_of_a_session_do_not_take_its_fresh_ones_with_them() {
     let (host, server) = (Host::new(), Receiver::new());
     server.answer(|request| match request.points().iter().any(|point| point.time < hours_ago(1)) {

@@ -1,66 +1,27 @@
-//! Credentials, TLS and settings that are wrong.
+//! Credentials, variables, and settings that are wrong.
 
 use std::fs;
-use std::sync::Arc;
 
-use tokio_rustls::rustls::pki_types::PrivateKeyDer;
-use tokio_rustls::rustls::server::WebPkiClientVerifier;
-use tokio_rustls::rustls::{RootCertStore, ServerConfig};
+use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
+use prost::Message;
 
-use crate::receiver::{Receiver, reply};
-use crate::support::{Log, decoded, logs_under, recording};
+use crate::receiver::{Receiver, attribute, reply};
+use crate::support::{Exporter, Log, command, decoded, logs_under, recording};
 use crate::{Host, until};
-
-#[test]
-#[expect(deprecated, reason = "ring is the only provider that is built")]
-fn headers_and_a_client_certificate_go_with_every_signal_on_both_transports() {
-    let own = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
-    for protocol in ["http/protobuf", "grpc"] {
-        let mut roots = RootCertStore::empty();
-        roots.add(own.cert.der().clone()).unwrap();
-        let mut tls = ServerConfig::builder()
-            .with_client_cert_verifier(WebPkiClientVerifier::builder(Arc::new(roots)).build().unwrap())
-            .with_single_cert(
-                vec![own.cert.der().clone()],
-                PrivateKeyDer::try_from(own.signing_key.serialize_der()).unwrap(),
-            )
-            .unwrap();
-        tls.alpn_protocols = vec!["h2".into(), "http/1.1".into()];
-        let (host, server) = (Host::new(), Receiver::with(protocol == "grpc", Some(Arc::new(tls).into())));
-        let pem = host.path("own.pem");
-        fs::write(&pem, own.cert.pem() + &own.signing_key.serialize_pem()).unwrap();
-
-        let output = (host.command("backfill", &recording("v4/compaction")))
-            .env("OTEL_EXPORTER_OTLP_ENDPOINT", &server.url)
-            .env("OTEL_EXPORTER_OTLP_PROTOCOL", protocol)
-            .env("OTEL_EXPORTER_OTLP_HEADERS", "authorization=Bearer%20abc=, x-tenant=7")
-            .envs(
-                ["CERTIFICATE", "CLIENT_CERTIFICATE", "CLIENT_KEY"]
-                    .map(|name| (format!("OTEL_EXPORTER_OTLP_{name}"), &pem)),
-            )
-            .output()
-            .unwrap();
-        assert!(output.status.success(), "{output:?}");
-        let requests = server.all();
-        assert!(["metrics", "trace", "logs"].iter().all(|signal| requests.iter().any(|it| it.path.contains(signal))));
-        assert!(
-            requests.iter().all(|it| it.headers["authorization"] == "Bearer abc=" && it.headers["x-tenant"] == "7")
-        );
-    }
-}
 
 #[test]
 fn a_token_can_be_replaced_and_is_never_logged_even_if_the_server_quotes_it() {
     let (host, server) = (Host::new(), Receiver::new());
     server.answer(|request| match request.headers["authorization"].to_str().unwrap() {
         "Bearer hush-new" => reply(200, ""),
-        wrong => reply(401, &format!("{wrong} and hush-query are wrong\x1b[2J")),
+        wrong => reply(401, &format!("{wrong}, hush-path and hush-query are wrong\x1b[2J")),
     });
-    let (token, url) = (host.path("token"), format!("{}/write?key=hush-query", server.url));
+    let (token, url) = (host.path("token"), format!("{}/api/v1/hush-path/write?key=hush-query", server.url));
     fs::write(&token, "hush-old\n").unwrap();
     let flags = ["--remote-write.url", &url, "--remote-write.bearer-token-file", token.to_str().unwrap()];
     let exporter = host.serve(&flags, &[("DSH_EXPORTER_LOG_LEVEL", "debug")]);
-    until(|| exporter.log().contains("Bearer <secret> and <secret> are wrong"));
+    until(|| exporter.log().contains("Bearer <secret>, <secret> and <secret> are wrong"));
+    assert!(exporter.log().contains(&format!("to {}/api/v1/***/write, and will keep trying", server.url)));
     fs::write(&token, "hush-new\n").unwrap();
     until(|| !server.points("dsh_exporter_ready").is_empty());
     assert!(!exporter.log().contains("hush") && !exporter.log().contains("\x1b[2J"));
@@ -80,13 +41,10 @@ fn remote_write_has_its_own_headers_beside_the_users() {
 #[test]
 fn a_bad_setting_is_refused_at_start_without_quoting_a_secret() {
     for (name, value, complaint) in [
-        ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json", "OTEL_EXPORTER_OTLP_PROTOCOL"),
-        ("OTEL_EXPORTER_OTLP_LOGS_COMPRESSION", "zstd", "use gzip or none"),
-        ("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE", "delta", "use cumulative"),
-        ("OTEL_EXPORTER_OTLP_HEADERS", "Bearer hush", "not of the form name=value"),
-        ("OTEL_EXPORTER_OTLP_HEADERS", "a=hush%0d%0ab: c", "control character"),
-        ("OTEL_EXPORTER_OTLP_HEADERS", "Content-Type=hush", "belongs to the protocol"),
-        ("OTEL_METRIC_EXPORT_INTERVAL", "0", "expected milliseconds"),
+        ("DSH_EXPORTER_OTLP_PROTOCOL", "http/json", "use http/protobuf or grpc"),
+        ("DSH_EXPORTER_REMOTE_WRITE_HEADERS", "Bearer hush", "not of the form name=value"),
+        ("DSH_EXPORTER_REMOTE_WRITE_HEADERS", "a=hush%0d%0ab: c", "control character"),
+        ("DSH_EXPORTER_REMOTE_WRITE_HEADERS", "Content-Type=hush", "belongs to the protocol"),
         ("DSH_EXPORTER_REMOTE_WRITE_URL", "http://ann:hush@127.0.0.1/", "cannot hold a user or password"),
         ("DSH_EXPORTER_REMOTE_WRITE_URL", "127.0.0.1:9090", "starts with http"),
         ("DSH_EXPORTER_OTLP_HEADERS_FILE", "/nonexistent", "cannot read /nonexistent"),
@@ -94,10 +52,96 @@ fn a_bad_setting_is_refused_at_start_without_quoting_a_secret() {
         let (host, server) = (Host::new(), Receiver::new());
         let mut command = host.command("serve", &host.store());
         command.args(["--web.listen-address", "127.0.0.1:0", "--otlp.endpoint", &server.url]);
-        let output = command.env(name, value).output().unwrap();
+        let output = command.env("DSH_EXPORTER_REMOTE_WRITE_URL", &server.url).env(name, value).output().unwrap();
         let error = String::from_utf8_lossy(&output.stderr);
         assert!(!output.status.success() && error.contains(complaint) && !error.contains("hush"), "{name}: {error}");
     }
+}
+
+#[test]
+fn the_resource_takes_what_it_can_use_and_names_the_job_only_to_victoria_metrics() {
+    for (path, job) in [("", None), ("/opentelemetry", Some("dsh-exporter"))] {
+        let (host, server) = (Host::new(), Receiver::new());
+        let file = host.path("headers");
+        fs::write(&file, "X-Tenant: file").unwrap();
+        let url = format!("{}{path}", server.url);
+        let flags = ["--otlp.endpoint", &url, "--otlp.signals=metrics", "--otlp.headers-file", file.to_str().unwrap()];
+        let variables = [
+            ("OTEL_RESOURCE_ATTRIBUTES", "team=a,job=x,team=b"),
+            ("OTEL_EXPORTER_OTLP_HEADERS", "User-Agent=mine,X-Tenant=variable"),
+        ];
+        let mut exporter = host.serve(&flags, &variables);
+        assert!(exporter.terminate().success() && exporter.log().contains("set it with --push.job"));
+
+        let request = &server.all()[0];
+        let sent = |name| request.headers.get_all(name).iter().collect::<Vec<_>>();
+        assert_eq!([sent("user-agent"), sent("x-tenant")], [["mine"], ["file"]]);
+        let mut all = ExportMetricsServiceRequest::decode(&request.body[..]).unwrap().resource_metrics;
+        let resource = all.remove(0).resource.unwrap().attributes;
+        assert_eq!(attribute(&resource, "team"), "b");
+        assert_eq!(attribute(&resource, "job").as_str(), job);
+        assert_eq!(attribute(&resource, "instance").is_null(), job.is_none());
+    }
+}
+
+#[test]
+fn a_store_label_cannot_take_the_name_of_a_genai_attribute() {
+    let host = Host::new();
+    let config = host.path("config.toml");
+    for (label, is_taken) in [("team", true), ("operation", false), ("modality", false)] {
+        fs::write(&config, format!("[[store]]\npath = '/srv'\nlabels = {{ {label} = 'a' }}")).unwrap();
+        let output = command().arg("scan").arg("--store").arg(host.store()).arg("--config").arg(&config).output();
+        assert_eq!(output.unwrap().status.success(), is_taken, "{label}");
+    }
+}
+
+#[test]
+fn an_empty_variable_is_unset_for_every_option_of_every_command() {
+    let (host, mut names) = (Host::new(), Vec::new());
+    for name in ["serve", "scan", "show", "backfill", "dashboards"] {
+        let help = String::from_utf8(command().args([name, "--help"]).output().unwrap().stdout).unwrap();
+        let words = help.split(|letter: char| !letter.is_ascii_uppercase() && letter != '_');
+        names.extend(words.filter(|word| word.starts_with("DSH_EXPORTER_")).map(String::from));
+    }
+    assert!(names.len() > 50);
+    let empty: Vec<_> = names.iter().map(|name| (name.as_str(), "")).collect();
+    host.work(Log::new("a"), 1);
+    let (store, out) = (format!("--store={}", host.store().display()), host.path("out").display().to_string());
+    let (state, past) = (format!("--state-dir={out}/state"), format!("--openmetrics={out}/past"));
+    for call in [
+        &["dashboards", "--out", &out][..],
+        &["scan", &store],
+        &["show", "a", &store],
+        &["backfill", &store, &state, &past],
+    ] {
+        let output = command().args(call).envs(empty.iter().copied()).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    }
+    assert!(host.serve(&[], &empty).terminate().success());
+    assert!(Exporter::spawn(command().args([&store, &state]).envs(empty)).ready().terminate().success());
+}
+
+#[test]
+fn a_demo_goes_only_where_the_command_line_says_and_under_its_own_job() {
+    let (host, real, named) = (Host::new(), Receiver::new(), Receiver::new());
+    let demo = |flags: &[&str]| {
+        let mut command = command();
+        command.args(flags).args(["--demo", "--demo.past=10m", "--demo.agents=1"]).env("TMPDIR", host.path(""));
+        for name in ["DSH_EXPORTER_REMOTE_WRITE_URL", "DSH_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT"] {
+            command.env(name, &real.url);
+        }
+        command.env("OTEL_SERVICE_NAME", "real").env("DSH_EXPORTER_PUSH_JOB", "real");
+        command
+    };
+    assert_eq!(demo(&["backfill"]).output().unwrap().status.code(), Some(2));
+    for flags in [&[][..], &["serve", "--remote-write.url", &named.url]] {
+        let mut exporter = Exporter::spawn(&mut demo(flags)).ready();
+        assert!(
+            exporter.terminate().success() && exporter.log().contains("a demo ignores OTEL_EXPORTER_OTLP_ENDPOINT")
+        );
+    }
+    assert!(real.all().is_empty());
+    assert_eq!(named.points("dsh_exporter_ready")[0].labels["job"], "dsh-exporter-demo");
 }
 
 /// The recordings have filler for all their text: prompts, replies, arguments, results, titles and errors.
@@ -114,7 +158,7 @@ fn no_text_or_path_is_pushed() {
     }
     host.work(Log::new("live").with("cwd", "/home/hush-user"), 1);
     let flags = ["--remote-write.url", &server.url, "--otlp.endpoint", &server.url];
-    assert!(host.backfill(&host.store(), &flags).status.success());
+    assert!(Host::new().backfill(&host.store(), &flags).status.success());
     let mut exporter = host.serve(&[&flags[..], &["--count-from", "all"]].concat(), &[]);
     exporter.wait_until("dsh_exporter_push_backlog_bytes", 0.0);
     exporter.terminate();

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
+use opentelemetry_proto::tonic::metrics::v1::metric::Data;
 use opentelemetry_proto::tonic::trace::v1::Span;
+use prost::Message;
 use serde_json::{Value, json};
 
 use crate::receiver::{Receiver, attribute};
@@ -131,6 +134,27 @@ fn each_switch_is_a_span_up_to_the_first_reply() {
     assert_eq!(switches[1].start_time_unix_nano, switches[0].end_time_unix_nano);
     assert_eq!(switches[1].end_time_unix_nano, chat.end_time_unix_nano);
     assert_eq!([of(chat, "gen_ai.request.model"), of(chat, "gen_ai.response.model")], ["alias", "served"]);
+}
+
+#[test]
+fn a_provider_has_its_well_known_name_and_an_unknown_model_is_left_out() {
+    let (host, server, mut log) = (Host::new(), Receiver::new(), Log::at("a", hours_ago(1)));
+    log.call(usage(1, 0, 1)).route("amazon-bedrock", "m", 1000).call(usage(1, 0, 1)).write(&host.store());
+    assert!(host.backfill(&host.store(), &["--otlp.endpoint", &server.url]).status.success());
+    let spans = server.spans();
+    let chats = named(&spans, "chat").into_iter().map(|span| json!([span.name, of(span, "gen_ai.provider.name")]));
+    assert_eq!(chats.collect::<Value>(), json!([["chat", "unknown"], ["chat m", "aws.bedrock"]]));
+
+    let requests = server.all().into_iter().filter(|request| request.path.ends_with("metrics"));
+    let resources = requests.flat_map(|it| ExportMetricsServiceRequest::decode(&it.body[..]).unwrap().resource_metrics);
+    let mut routes = BTreeSet::new();
+    for metric in resources.flat_map(|it| it.scope_metrics).flat_map(|it| it.metrics) {
+        if let (true, Some(Data::Sum(sum))) = (metric.name.starts_with("gen_ai."), metric.data) {
+            let value = |key| attribute(&sum.data_points[0].attributes, key);
+            routes.insert(format!("{} {}", value("gen_ai.provider.name"), value("gen_ai.request.model")));
+        }
+    }
+    assert_eq!(Vec::from_iter(routes), [r#""aws.bedrock" "m""#, r#""unknown" null"#]);
 }
 
 #[test]

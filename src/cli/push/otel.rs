@@ -3,22 +3,19 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use hyper::Uri;
 
-use super::{given, is_sensible};
-use crate::export::client::{Credentials, Endpoint, Protocol, TlsFiles, pairs, parse_url};
-use crate::export::identity::{DEFAULT_JOB, Identity};
+use super::variables::{Variables, boolean, delay, one_of, timeout};
+use super::{DEFAULT_INTERVAL, given};
+use crate::export::client::{Credentials, Endpoint, Protocol, TlsFiles, parse_headers, parse_url};
 use crate::state::{Destination, Lane, Signal};
-
-/// Looks a variable up. An empty one is unset.
-pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 #[derive(clap::Args, Default)]
 #[group(id = "otlp-options")]
 pub struct Arguments {
     /// Push metrics, traces and logs to this OTLP endpoint, such as http://localhost:4318. The standard OTEL_*
-    /// variables apply too
+    /// variables apply where no option does
     #[arg(long = "otlp.endpoint", env = "DSH_EXPORTER_OTLP_ENDPOINT", value_name = "URL", hide_env_values = true)]
     endpoint: Option<String>,
 
@@ -26,7 +23,8 @@ pub struct Arguments {
     ///
     /// [default: $OTEL_EXPORTER_OTLP_PROTOCOL, else http/protobuf]
     #[arg(long = "otlp.protocol", env = "DSH_EXPORTER_OTLP_PROTOCOL", value_name = "PROTOCOL")]
-    protocol: Option<String>,
+    #[arg(value_parser = protocol)]
+    protocol: Option<Protocol>,
 
     /// Push only these signals
     #[arg(long = "otlp.signals", env = "DSH_EXPORTER_OTLP_SIGNALS", value_name = "LIST", value_delimiter = ',')]
@@ -43,98 +41,73 @@ pub struct Arguments {
     headers_file: Option<PathBuf>,
 }
 
-/// A value, and the name to blame for it.
-struct Setting {
-    name: String,
-    value: String,
-}
-
-impl Setting {
-    fn of(name: &str, environment: Environment) -> Option<Self> {
-        Some(Self { name: name.into(), value: environment(name)?.trim().into() })
-    }
-
-    fn one_of<T: Copy>(&self, choices: &[(&str, T)]) -> anyhow::Result<T> {
-        let found = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(&self.value));
-        let words: Vec<_> = choices.iter().map(|(word, _)| *word).collect();
-        let unsupported = || format!("{}: {:?} is not supported; use {}", self.name, self.value, words.join(" or "));
-        Ok(found.with_context(unsupported)?.1)
-    }
-
-    fn millis(&self) -> anyhow::Result<Duration> {
-        let duration = self.value.parse().ok().map(Duration::from_millis).filter(is_sensible);
-        duration.with_context(|| format!("{}: expected milliseconds, from 10 to 86400000", self.name))
-    }
-
-    fn is_true(&self) -> bool {
-        self.value.eq_ignore_ascii_case("true")
-    }
-}
-
 impl Arguments {
-    pub fn endpoints(&self, interval: Duration, environment: Environment) -> anyhow::Result<Vec<Endpoint>> {
-        if Setting::of("OTEL_SDK_DISABLED", environment).is_some_and(|setting| setting.is_true()) {
-            return Ok(Vec::new());
-        }
+    pub fn endpoints(&self, interval: Option<Duration>, variables: &Variables) -> anyhow::Result<Vec<Endpoint>> {
         let is_wanted =
             |signal: &Signal| self.signals.is_empty() || self.signals.iter().any(|name| name == signal.name());
-        let endpoint = |signal| self.endpoint(signal, interval, environment).transpose();
+        let endpoint = |signal| self.endpoint(signal, interval, variables).transpose();
         Signal::ALL.into_iter().filter(is_wanted).filter_map(endpoint).collect()
+    }
+
+    /// Whether a variable turns a signal off, which it cannot do to one that an option asks for.
+    fn is_turned_off(&self, upper: &str, variables: &Variables) -> bool {
+        let may_say = |is_off: bool| {
+            let is_asked_for = given(&self.endpoint).is_some() || !self.signals.is_empty();
+            ensure!(!(is_off && is_asked_for), "the --otlp options win; --otlp.signals says what to send");
+            Ok(is_off)
+        };
+        let lacks_otlp = |list: &str| !list.split(',').any(|name| name.trim().eq_ignore_ascii_case("otlp"));
+        let by_list = |list: &str| {
+            let known = ["none", "console", "logging", "prometheus", "zipkin"].map(|name| (name, ()));
+            let is_known = |name: &str| one_of(&known, name.trim()).is_ok();
+            ensure!(!lacks_otlp(list) || list.split(',').all(is_known), "{list:?} is not supported; use otlp or none");
+            may_say(lacks_otlp(list))
+        };
+        variables.first(&["OTEL_SDK_DISABLED"], |text| may_say(boolean(text)?)) == Some(true)
+            || variables.first(&[format!("OTEL_{upper}_EXPORTER")], by_list) == Some(true)
     }
 
     fn endpoint(
         &self,
         signal: Signal,
-        interval: Duration,
-        environment: Environment,
+        interval: Option<Duration>,
+        variables: &Variables,
     ) -> anyhow::Result<Option<Endpoint>> {
         let upper = signal.name().to_uppercase();
-        let plain = |name: &str| Setting::of(name, environment);
-        let own = |name: &str| plain(&format!("OTEL_EXPORTER_OTLP_{upper}_{name}"));
-        let shared = |name: &str| plain(&format!("OTEL_EXPORTER_OTLP_{name}"));
-        let either = |name: &str| own(name).or_else(|| shared(name));
-        let option = |name: &str, value| given(value).map(|value| Setting { name: name.into(), value });
-
-        let address = (option("--otlp.endpoint", &self.endpoint).map(|base| (base, true)))
-            .or_else(|| own("ENDPOINT").map(|url| (url, false)))
-            .or_else(|| shared("ENDPOINT").map(|base| (base, true)));
-        let is_on = match plain(&format!("OTEL_{upper}_EXPORTER")) {
-            Some(exporters) if exporters.value.split(',').any(|name| name.trim().eq_ignore_ascii_case("otlp")) => true,
-            Some(exporter) if address.is_some() => exporter.one_of(&[("otlp", true), ("none", false)])?,
-            _ => address.is_some(),
-        };
-        if !is_on {
+        let names = |name: &str| [format!("OTEL_EXPORTER_OTLP_{upper}_{name}"), format!("OTEL_EXPORTER_OTLP_{name}")];
+        let ([own, shared], option) = (names("ENDPOINT"), given(&self.endpoint));
+        if option.is_none() && !variables.has(&own) && !variables.has(&shared) || self.is_turned_off(&upper, variables)
+        {
             return Ok(None);
         }
 
-        let protocol = option("--otlp.protocol", &self.protocol).or_else(|| either("PROTOCOL"));
-        let protocols = [("http/protobuf", Protocol::Http), ("grpc", Protocol::Grpc)];
-        let protocol = protocol.map_or(Ok(Protocol::Http), |setting| setting.one_of(&protocols))?;
-        let is_insecure = either("INSECURE").is_some_and(|setting| setting.is_true());
-        let url = match address {
-            Some((Setting { name, value }, is_base)) => {
-                url(&value, is_base, signal, protocol, is_insecure).context(name)?
-            }
-            None if protocol == Protocol::Grpc => url("http://localhost:4317", true, signal, protocol, true)?,
-            None => url("http://localhost:4318", true, signal, protocol, true)?,
+        let protocol =
+            self.protocol.or_else(|| variables.first(&names("PROTOCOL"), protocol)).unwrap_or(Protocol::Http);
+        let is_insecure = variables.first(&names("INSECURE"), boolean).unwrap_or(false);
+        let parse = |text: &str, is_base| url(text, is_base, signal, protocol, is_insecure);
+        let url = match option {
+            Some(base) => Some(parse(&base, true).context("--otlp.endpoint")?),
+            // What was meant for another server must not go to the shared one because of a slip.
+            None if variables.has(&own) => variables.first(&[own], |text| parse(text, false)),
+            None => variables.first(&[shared], |text| parse(text, true)),
         };
-        if let Some(temporality) = own("TEMPORALITY_PREFERENCE") {
-            temporality.one_of(&[("cumulative", ())])?;
-        }
-        let headers =
-            either("HEADERS").map(|setting| pairs(&setting.value).context(setting.name).map(|_| setting.value));
-        let (pace, interval) = match signal {
-            Signal::Metrics => ("OTEL_METRIC_EXPORT_INTERVAL", interval),
-            Signal::Traces => ("OTEL_BSP_SCHEDULE_DELAY", interval.min(Duration::from_secs(5))),
-            Signal::Logs => ("OTEL_BLRP_SCHEDULE_DELAY", interval.min(Duration::from_secs(5))),
+        let Some(url) = url else { return Ok(None) };
+
+        variables.first(&names("TEMPORALITY_PREFERENCE")[..1], |text| one_of(&[("cumulative", ())], text));
+        let (pace, longest) = match signal {
+            Signal::Metrics => ("OTEL_METRIC_EXPORT_INTERVAL", Duration::MAX),
+            Signal::Traces => ("OTEL_BSP_SCHEDULE_DELAY", Duration::from_secs(5)),
+            Signal::Logs => ("OTEL_BLRP_SCHEDULE_DELAY", Duration::from_secs(5)),
         };
-        let file = |name: &str| either(name).map(|setting| PathBuf::from(setting.value));
+        let interval = interval.map(|interval| interval.min(longest)).or_else(|| variables.first(&[pace], delay));
+        let file = |name: &str| variables.first(&names(name), |path| Ok(PathBuf::from(path)));
+        let compression = |text: &str| one_of(&[("gzip", true), ("none", false)], text);
         Ok(Some(Endpoint {
             lane: Lane { destination: Destination::Otlp, signal },
             protocol,
             url,
             credentials: Credentials {
-                headers: headers.transpose()?,
+                headers: variables.first(&names("HEADERS"), parse_headers).unwrap_or_default(),
                 headers_file: self.headers_file.clone(),
                 ..Credentials::default()
             },
@@ -143,12 +116,15 @@ impl Arguments {
                 certificate: file("CLIENT_CERTIFICATE"),
                 key: file("CLIENT_KEY"),
             },
-            gzip: either("COMPRESSION")
-                .map_or(Ok(true), |setting| setting.one_of(&[("gzip", true), ("none", false)]))?,
-            timeout: either("TIMEOUT").map_or(Ok(Duration::from_secs(10)), |setting| setting.millis())?,
-            interval: plain(pace).map_or(Ok(interval), |setting| setting.millis())?,
+            gzip: variables.first(&names("COMPRESSION"), compression).unwrap_or(true),
+            timeout: variables.first(&names("TIMEOUT"), timeout).unwrap_or(Duration::from_secs(10)),
+            interval: interval.unwrap_or(DEFAULT_INTERVAL.min(longest)),
         }))
     }
+}
+
+fn protocol(text: &str) -> anyhow::Result<Protocol> {
+    one_of(&[("http/protobuf", Protocol::Http), ("grpc", Protocol::Grpc)], text)
 }
 
 fn url(text: &str, is_base: bool, signal: Signal, protocol: Protocol, is_insecure: bool) -> anyhow::Result<Uri> {
@@ -170,36 +146,19 @@ fn url(text: &str, is_base: bool, signal: Signal, protocol: Protocol, is_insecur
     Ok(Uri::from_parts(parts)?)
 }
 
-/// The instance is empty unless the environment names one.
-pub fn identity(environment: Environment) -> anyhow::Result<Identity> {
-    const VARIABLE: &str = "OTEL_RESOURCE_ATTRIBUTES";
-    let mut identity = Identity { service: DEFAULT_JOB.into(), ..Identity::default() };
-    for (key, value) in pairs(&environment(VARIABLE).unwrap_or_default()).context(VARIABLE)? {
-        match key.as_str() {
-            _ if value.is_empty() => {}
-            "service.name" => identity.service = value,
-            "service.namespace" => identity.namespace = Some(value),
-            "service.instance.id" => identity.instance = value,
-            "job" | "instance" => bail!("{VARIABLE}: set `{key}` with --push.{key}"),
-            _ => {
-                ensure!(identity.attributes.iter().all(|(known, _)| *known != key), "{VARIABLE}: {key:?} is set twice");
-                identity.attributes.push((key, value));
-            }
-        }
-    }
-    identity.service = environment("OTEL_SERVICE_NAME").unwrap_or(identity.service);
-    Ok(identity)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// The endpoints and the warnings. Variables are named by their ends.
+    fn read(arguments: &Arguments, interval: Option<Duration>, set: &[(&str, &str)]) -> (Vec<Endpoint>, Vec<String>) {
+        let lookup = |name: &str| set.iter().find(|(key, _)| name.ends_with(key)).map(|(_, value)| value.to_string());
+        let variables = Variables::new(&lookup);
+        (arguments.endpoints(interval, &variables).unwrap(), variables.complaints().collect())
+    }
+
     fn urls(variables: &[(&str, &str)]) -> Vec<String> {
-        let lookup =
-            |name: &str| variables.iter().find(|(key, _)| name.ends_with(key)).map(|(_, value)| value.to_string());
-        let endpoints = Arguments::default().endpoints(Duration::from_secs(1), &lookup).unwrap();
-        endpoints.iter().map(|endpoint| endpoint.url.to_string()).collect()
+        read(&Arguments::default(), None, variables).0.iter().map(|endpoint| endpoint.url.to_string()).collect()
     }
 
     #[test]
@@ -210,10 +169,58 @@ mod tests {
     }
 
     #[test]
-    fn nothing_is_pushed_unless_it_is_asked_for() {
+    fn nothing_is_pushed_without_a_url_or_against_a_variable() {
         assert!(urls(&[("OTLP_PROTOCOL", "http/json"), ("TRACES_EXPORTER", "console")]).is_empty());
         assert!(urls(&[("OTLP_ENDPOINT", "http://a"), ("SDK_DISABLED", "TRUE")]).is_empty());
-        assert_eq!(urls(&[("LOGS_EXPORTER", "otlp")]), ["http://localhost:4318/v1/logs"]);
+        assert!(urls(&[("LOGS_EXPORTER", "otlp")]).is_empty());
+        let others =
+            [("METRICS_EXPORTER", "prometheus"), ("TRACES_ENDPOINT", "b:1"), ("LOGS_EXPORTER", "console,otlp")];
+        assert_eq!(urls(&[&others[..], &[("OTLP_ENDPOINT", "http://a")]].concat()), ["http://a/v1/logs"]);
+    }
+
+    #[test]
+    fn an_option_beats_every_variable() {
+        let arguments =
+            Arguments { endpoint: Some("http://own".into()), protocol: Some(Protocol::Http), ..Arguments::default() };
+        let variables = [
+            ("SDK_DISABLED", "true"),
+            ("TRACES_EXPORTER", "none"),
+            ("LOGS_ENDPOINT", "http://other"),
+            ("LOGS_PROTOCOL", "grpc"),
+            ("EXPORT_INTERVAL", "9000"),
+        ];
+        let (endpoints, warnings) = read(&arguments, Some(Duration::from_secs(2)), &variables);
+        let found: Vec<_> = endpoints.iter().map(|it| format!("{} {:?}", it.url, it.interval)).collect();
+        assert_eq!(found, ["metrics", "traces", "logs"].map(|signal| format!("http://own/v1/{signal} 2s")));
+        assert!(warnings.len() == 2 && warnings.iter().all(|warning| warning.contains("--otlp.signals")));
+    }
+
+    #[test]
+    fn a_value_that_cannot_be_used_gives_one_warning_and_the_default() {
+        let bad = [
+            ("OTLP_PROTOCOL", "http/json"),
+            ("OTLP_TIMEOUT", "10s"),
+            ("OTLP_COMPRESSION", "zstd"),
+            ("OTLP_INSECURE", "yes"),
+            ("OTLP_HEADERS", "Bearer hush"),
+            ("METRICS_TEMPORALITY_PREFERENCE", "delta"),
+            ("METRICS_EXPORTER", "otpl"),
+            ("EXPORT_INTERVAL", "0"),
+        ];
+        let (endpoints, warnings) =
+            read(&Arguments::default(), None, &[&bad[..], &[("OTLP_ENDPOINT", "http://a")]].concat());
+        let Endpoint { lane, protocol, gzip, timeout, interval, .. } = endpoints[0];
+        assert_eq!((lane.signal, protocol, gzip), (Signal::Metrics, Protocol::Http, true));
+        assert_eq!((timeout.as_secs(), interval.as_secs(), warnings.len()), (10, 15, bad.len()));
+        assert!(!warnings.concat().contains("hush"));
+    }
+
+    #[test]
+    fn what_the_specification_allows_is_taken() {
+        let set = [("TRACES_ENDPOINT", "http://a"), ("OTLP_TIMEOUT", "0"), ("BSP_SCHEDULE_DELAY", "1")];
+        let (endpoints, warnings) = read(&Arguments::default(), None, &set);
+        assert_eq!((endpoints[0].timeout.as_secs(), endpoints[0].interval.as_millis()), (86_400, 10));
+        assert!(warnings.is_empty());
     }
 
     #[test]

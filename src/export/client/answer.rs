@@ -25,7 +25,8 @@ pub enum Answer {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Refusal {
     TooOld,
-    /// A sample is in the future, or at or before one that its series has.
+    InTheFuture,
+    /// A sample is at or before one that its series has.
     OutOfOrder,
     TooLarge,
     /// Something else in the data. Some servers keep the rest.
@@ -42,6 +43,7 @@ impl Refusal {
                 ". To take old samples, Prometheus needs storage.tsdb.out_of_order_time_window in its configuration, \
                  Mimir the limit out_of_order_time_window, and Thanos --tsdb.out-of-order.time-window"
             }
+            Self::InTheFuture => ". Check the clocks of this host and the server",
             Self::TurnedAway => {
                 ". Check the credentials, that the server takes this signal, and the URL: remote write usually ends \
                  in /api/v1/write, and --otlp.endpoint gains /v1/SIGNAL by itself"
@@ -112,8 +114,9 @@ impl Answer {
         let text = structured.map_or_else(|| String::from_utf8_lossy(body).into_owned(), |status| status.message);
         let message = format!("HTTP {status} {text}");
         match (status.as_u16(), about_time(&text)) {
+            (400 | 409, Some(why)) => Self::Refused { message, why },
             // Prometheus 2 says this with 500, and would say it for ever.
-            (400, Some(why)) | (500, Some(why @ Refusal::TooOld)) => Self::Refused { message, why },
+            (500, Some(why)) if text.contains("too old sample") => Self::Refused { message, why },
             (code @ (429 | 500..), _) if protocol == Protocol::RemoteWrite || matches!(code, 429 | 502..=504) => {
                 Self::Later { message, after: header("retry-after").and_then(retry_after) }
             }
@@ -169,10 +172,13 @@ fn unframed(body: &[u8]) -> Vec<u8> {
 /// In the words of Prometheus, Mimir and Thanos.
 fn about_time(text: &str) -> Option<Refusal> {
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
-    if says(&["too old", "too-old", "out of bounds"]) && !says(&["future"]) {
+    if says(&["future"]) {
+        return Some(Refusal::InTheFuture);
+    }
+    if says(&["too old", "too-old", "out of bounds"]) {
         return Some(Refusal::TooOld);
     }
-    says(&["out of order", "out-of-order", "duplicate sample", "future"]).then_some(Refusal::OutOfOrder)
+    says(&["out of order", "out-of-order", "duplicate sample"]).then_some(Refusal::OutOfOrder)
 }
 
 fn retry_after(value: &str) -> Option<Duration> {
@@ -244,6 +250,15 @@ mod tests {
     #[test]
     fn a_sample_from_the_future_is_not_too_old() {
         assert_eq!(about_time("out of bounds"), Some(Refusal::TooOld));
-        assert_eq!(about_time("out of bounds: timestamp is too far in the future"), Some(Refusal::OutOfOrder));
+        assert_eq!(about_time("out of bounds: timestamp is too far in the future"), Some(Refusal::InTheFuture));
+    }
+
+    #[test]
+    fn old_samples_are_told_by_each_servers_status_and_no_other_fault_is_taken_for_them() {
+        for status in [400, 409, 500] {
+            let answer = answer(Protocol::RemoteWrite, status, &[], b"too old sample");
+            assert!(matches!(answer, Answer::Refused { why: Refusal::TooOld, .. }), "{status}");
+        }
+        assert!(is_retried(answer(Protocol::RemoteWrite, 500, &[], b"Index 5 out of bounds for length 5")));
     }
 }

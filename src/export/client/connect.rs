@@ -44,6 +44,10 @@ pub fn transport(endpoint: &Endpoint) -> anyhow::Result<Transport> {
     Ok(match Matcher::from_env().intercept(&endpoint.url) {
         None => over(HttpsConnector::from((tcp, config)), endpoint),
         Some(proxy) => {
+            ensure!(
+                proxy.uri().scheme_str() == Some("http"),
+                "only an http:// proxy is supported; name one in HTTPS_PROXY, or this server in NO_PROXY"
+            );
             let tunnel = Tunnel::new(proxy.uri().clone(), tcp);
             let tunnel = proxy.basic_auth().cloned().into_iter().fold(tunnel, Tunnel::with_auth);
             over(HttpsConnector::from((tunnel, config)), endpoint)

@@ -7,24 +7,24 @@ use anyhow::{Context, ensure};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hyper::Uri;
-use hyper::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use hyper::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
 use percent_encoding::percent_decode_str;
 
 use super::TlsFiles;
 use crate::state::Lane;
 
-const USER_AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
+const AGENT: &str = concat!(env!("CARGO_PKG_NAME"), "/", env!("CARGO_PKG_VERSION"));
+
+/// A tenant called 1 must not blot out every status code.
+const TOO_SHORT_TO_HIDE: usize = 3;
 
 /// The headers that the protocols set themselves.
-const RESERVED: [&str; 7] = [
-    "content-encoding",
-    "content-length",
-    "content-type",
-    "grpc-encoding",
-    "te",
-    "user-agent",
-    "x-prometheus-remote-write-version",
-];
+const RESERVED: [&str; 6] =
+    ["content-encoding", "content-length", "content-type", "grpc-encoding", "te", "x-prometheus-remote-write-version"];
+
+/// The words in the paths of the usual servers. Any other part of a path may be a token.
+const PATH_WORDS: &str = "api import insert logs metrics multitenant opentelemetry otlp prom prometheus push receive \
+    remote-write remote_write traces write";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Protocol {
@@ -33,6 +33,7 @@ pub enum Protocol {
     Grpc,
 }
 
+#[derive(Clone)]
 pub struct Endpoint {
     pub lane: Lane,
     pub protocol: Protocol,
@@ -56,29 +57,57 @@ impl Endpoint {
             Protocol::Grpc => (vec![("content-type", "application/grpc"), ("te", "trailers")], Some("grpc-encoding")),
         };
         headers.extend(encoding.filter(|_| self.gzip).map(|name| (name, "gzip")));
-        headers.push(("user-agent", USER_AGENT));
         headers
     }
 
     /// Whatever in a request with these headers may be a secret, longest first.
     pub(super) fn secrets(&self, headers: &HeaderMap) -> Vec<String> {
-        let values = headers.values().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let values = headers.values().filter(|value| value.is_sensitive());
+        let values = values.map(|value| String::from_utf8_lossy(value.as_bytes()));
         let mut secrets: Vec<_> = values.filter_map(|value| value.rsplit(' ').next().map(String::from)).collect();
         secrets.extend(self.credentials.basic.iter().filter_map(|(_, password)| password.read().ok()));
         let query = self.url.query().into_iter().flat_map(|query| query.split('&'));
         secrets.extend(query.filter_map(|pair| pair.rsplit('=').next().map(String::from)));
-        // A tenant called 1 must not blot out every status code.
-        secrets.retain(|secret| secret.len() > 3);
+        secrets.extend(self.path().split('/').filter(|part| !is_plain(part)).map(String::from));
+        secrets.retain(|secret| secret.len() > TOO_SHORT_TO_HIDE);
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         secrets
     }
+
+    /// As far as the user chose it.
+    fn path(&self) -> &str {
+        if self.protocol == Protocol::Grpc { "" } else { self.url.path() }
+    }
+
+    /// What to change after a connection that failed with this error.
+    pub(super) fn advice(&self, error: &str) -> &'static str {
+        let says = |phrase| error.contains(phrase);
+        match self.protocol {
+            _ if says("CaUsedAsEndEntity") => {
+                ". A server's own certificate can be the CA file only if it is not marked as an authority: make it \
+                 with `openssl req -x509 -addext basicConstraints=critical,CA:FALSE`, or sign it with a separate one"
+            }
+            Protocol::Http if says("invalid HTTP version") || says("NoApplicationProtocol") => {
+                ". If this is a gRPC port, such as 4317, use --otlp.protocol grpc"
+            }
+            Protocol::Grpc if says("frame with invalid size") || says("NoApplicationProtocol") => {
+                ". If this is an HTTP port, such as 4318, use --otlp.protocol http/protobuf"
+            }
+            _ => "",
+        }
+    }
 }
 
-/// The server alone, since a path or query may hold a token.
+fn is_plain(part: &str) -> bool {
+    part.len() <= TOO_SHORT_TO_HIDE || PATH_WORDS.split(' ').any(|word| word == part)
+}
+
+/// Without the query, or whatever in the path may be a token.
 impl std::fmt::Display for Endpoint {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         let server = self.url.authority().map_or("", |server| server.as_str());
-        write!(formatter, "{} to {}://{server}", self.lane, self.url.scheme_str().unwrap_or_default())
+        let path: Vec<_> = self.path().split('/').map(|part| if is_plain(part) { part } else { "***" }).collect();
+        write!(formatter, "{} to {}://{server}{}", self.lane, self.url.scheme_str().unwrap_or_default(), path.join("/"))
     }
 }
 
@@ -113,9 +142,8 @@ impl Secret {
 
 #[derive(Clone, Default)]
 pub struct Credentials {
-    /// Pairs of the form `name=value`, percent-encoded and separated by commas.
-    pub headers: Option<String>,
-    /// Lines of the form `Name: value`.
+    pub headers: HeaderMap,
+    /// Lines of the form `Name: value`, which win over those.
     pub headers_file: Option<PathBuf>,
     pub basic: Option<(String, Secret)>,
     pub bearer: Option<Secret>,
@@ -124,9 +152,6 @@ pub struct Credentials {
 impl Credentials {
     pub(super) fn headers(&self) -> anyhow::Result<HeaderMap> {
         let mut headers = HeaderMap::new();
-        for (name, value) in pairs(self.headers.as_deref().unwrap_or_default()).context("in the headers")? {
-            add(&mut headers, &name, &value)?;
-        }
         if let Some(path) = &self.headers_file {
             let text = Secret::File(path.clone()).read()?;
             for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
@@ -144,8 +169,21 @@ impl Credentials {
             ensure!(!token.trim().is_empty(), "the bearer token is empty");
             add(&mut headers, AUTHORIZATION.as_str(), &format!("Bearer {}", token.trim()))?;
         }
-        Ok(headers)
+        let mut all = HeaderMap::from_iter([(USER_AGENT, HeaderValue::from_static(AGENT))]);
+        all.extend(self.headers.clone());
+        all.extend(headers);
+        Ok(all)
     }
+}
+
+/// Reads [`pairs`] as headers. A later one replaces an earlier one of its name.
+pub fn parse_headers(text: &str) -> anyhow::Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    for (name, value) in pairs(text)? {
+        headers.remove(&name);
+        add(&mut headers, &name, &value)?;
+    }
+    Ok(headers)
 }
 
 fn add(headers: &mut HeaderMap, name: &str, value: &str) -> anyhow::Result<()> {

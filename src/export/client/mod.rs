@@ -18,7 +18,7 @@ use tokio::runtime::Handle;
 
 pub use answer::{Answer, Refusal};
 pub use connect::TlsFiles;
-pub use endpoint::{Credentials, Endpoint, Protocol, Secret, pairs, parse_url};
+pub use endpoint::{Credentials, Endpoint, Protocol, Secret, pairs, parse_headers, parse_url};
 pub use retry::Backoff;
 
 use super::identity::Identity;
@@ -73,7 +73,7 @@ impl Client {
             .unwrap_or_else(|error| Answer::Later { message: format!("{error:#}"), after: None });
         let (Answer::Accepted { message, .. } | Answer::Later { message, .. } | Answer::Refused { message, .. }) =
             &mut answer;
-        *message = self.fit_to_log(message, &headers);
+        *message = self.fit_to_log(message, &headers) + self.endpoint.advice(message);
         answer
     }
 
@@ -96,7 +96,7 @@ impl Client {
         if protocol == Protocol::RemoteWrite {
             return Ok(packing::snappy(body));
         }
-        let mut message = otlp::request(lane.signal, &self.identity, body);
+        let mut message = otlp::request(lane.signal, &self.identity, self.endpoint.url.path(), body);
         if gzip {
             let mut compressor = GzEncoder::new(Vec::new(), Compression::fast());
             compressor.write_all(&message)?;

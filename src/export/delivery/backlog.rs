@@ -13,6 +13,9 @@ use crate::{lock, now};
 /// How long a subagent's spans wait for the result of the call that launched it, which may take as long as it does.
 const WAIT_FOR_PARENT: Millis = 2 * 3_600_000;
 
+/// Half of what Prometheus takes behind its newest sample.
+const OLD: Millis = 30 * 60_000;
+
 /// About what fills a request once it is decompressed.
 const READ_BYTES: usize = REQUEST_BYTES / 4;
 
@@ -39,6 +42,12 @@ pub fn send(courier: &mut Courier, deadline: Instant) -> Result<bool, Setback> {
             return Ok(false);
         }
     }
+}
+
+/// Whether what is next in line would be refused after a fresh sample, or soon would be.
+pub fn is_old(courier: &Courier) -> bool {
+    let next = lock(&courier.desk.state).queued(courier.client.lane(), 0, 1);
+    next.is_ok_and(|next| next.iter().any(|queued| now() - queued.parcel.time > OLD))
 }
 
 /// The parcel, if it is to be sent now.
@@ -80,7 +89,9 @@ fn send_parcels(courier: &mut Courier, parcels: &[(i64, Parcel)]) -> Result<(), 
             }
         }
         // A server refuses all for the sake of one, so the others get requests without it.
-        Err(rejection) if can_split && matches!(rejection.why, Refusal::OutOfOrder | Refusal::TooLarge) => {
+        Err(rejection)
+            if can_split && matches!(rejection.why, Refusal::InTheFuture | Refusal::OutOfOrder | Refusal::TooLarge) =>
+        {
             return send_halves(courier, parcels);
         }
         Err(rejection) if rejection.why == Refusal::TooOld && last.time / PARCEL_SPAN > first.time / PARCEL_SPAN => {

@@ -38,6 +38,8 @@ pub struct Courier {
     pub receipts: Receipts,
     throttle: Throttle,
     has_complained: bool,
+    /// The server turns away even an empty request.
+    is_locked_out: bool,
 }
 
 impl Courier {
@@ -46,14 +48,15 @@ impl Courier {
         for series in [lane.sent(), lane.failures()].into_iter().chain(Loss::ALL.map(|loss| lane.dropped(loss))) {
             receipts.count(series, 0);
         }
-        let mut courier = Self { client, desk, receipts, throttle: Throttle::new(), has_complained: false };
+        let mut courier =
+            Self { client, desk, receipts, throttle: Throttle::new(), has_complained: false, is_locked_out: false };
         courier.settle();
         courier
     }
 
     /// Returns how many items the server rejected of a request that it accepted.
     pub fn send(&mut self, body: &[u8]) -> Result<Result<u32, Rejection>, Setback> {
-        let (answer, endpoint) = (self.client.send(body), &self.client.endpoint);
+        let (answer, endpoint) = (self.offer(body), &self.client.endpoint);
         if !matches!(answer, Answer::Accepted { .. }) {
             self.receipts.count(endpoint.lane.failures(), 1);
         }
@@ -75,6 +78,32 @@ impl Courier {
                 Err(Setback(after))
             }
             Answer::Refused { message, why } => Ok(Err(Rejection { why, message })),
+        }
+    }
+
+    /// Data is given up only if it is at fault. A wrong password or path makes it wait, while empty requests try the way.
+    fn offer(&mut self, body: &[u8]) -> Answer {
+        if self.is_locked_out
+            && let Some(later) = self.knock()
+        {
+            return later;
+        }
+        match self.client.send(body) {
+            refusal @ Answer::Refused { why: Refusal::TurnedAway, .. } => self.knock().unwrap_or(refusal),
+            answer => answer,
+        }
+    }
+
+    /// `None` if the server looks at an empty request.
+    fn knock(&mut self) -> Option<Answer> {
+        let answer = self.client.send(&[]);
+        self.is_locked_out = matches!(answer, Answer::Refused { why: Refusal::TurnedAway, .. });
+        match answer {
+            Answer::Refused { message, why } if self.is_locked_out => {
+                Some(Answer::Later { message: message + why.advice(), after: None })
+            }
+            Answer::Later { .. } => Some(answer),
+            _ => None,
         }
     }
 

@@ -11,10 +11,10 @@ use std::time::{Duration, Instant};
 use super::client::{Backoff, Client};
 use super::packing::Packer;
 use crate::event::Millis;
-use crate::lock;
 use crate::metrics::Board;
 use crate::metrics::catalog::PUSH_DROPPED;
-use crate::state::{Loss, Movement, Signal, State};
+use crate::state::{Fate, Lane, Loss, Movement, Problem, Receipts, Signal, State};
+use crate::{lock, now};
 use courier::{Courier, Setback, Throttle};
 use snapshot::Snapshots;
 
@@ -23,6 +23,12 @@ const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 /// A series that was sent at its starting amount gets its real one this soon.
 const FOLLOW_UP: Duration = Duration::from_secs(1);
+
+/// A backlog that cannot be sent holds the totals up for no longer. Their series end after 5 minutes without a sample.
+const LONGEST_HOLD: Duration = Duration::from_secs(180);
+
+/// One start without the URL must not cost the backlog.
+const KEEP_UNUSED_FOR: Millis = 7 * 86_400_000;
 
 /// Supervisors commonly kill a process 10 s after asking it to stop.
 const LAST_CHANCE: Duration = Duration::from_secs(5);
@@ -44,6 +50,9 @@ pub struct Delivery {
 
 impl Delivery {
     pub fn start(clients: Vec<Client>, packer: &Packer, desk: &Desk) -> std::io::Result<Self> {
+        if let Err(problem) = review_unused(desk, &packer.lanes) {
+            tracing::warn!("cannot tidy what waits in the state: {problem}");
+        }
         let ((running, all_ended), mut stops) = (mpsc::channel(), Vec::new());
         for client in clients {
             tracing::info!(
@@ -81,16 +90,18 @@ fn run(mut courier: Courier, mut snapshots: Option<Snapshots>, stopped: &Receive
 
     let (mut backoff, mut next_snapshot) = (Backoff::default(), Instant::now());
     loop {
-        // The backlog goes first, since a fresh sample makes Prometheus refuse what is an hour older.
         let mut outcome = backlog::send(&mut courier, Instant::now() + interval);
         if let Some(snapshots) = &mut snapshots
-            && Instant::now() >= next_snapshot
-            && !matches!(outcome, Err(Setback(Some(_))))
+            && let Some(late) = Instant::now().checked_duration_since(next_snapshot)
+            && may_pass(&outcome, late, || backlog::is_old(&courier))
         {
             let sent = snapshots.send(&mut courier, false);
-            if let Ok(has_introduced) = sent {
-                next_snapshot = Instant::now() + if has_introduced { interval.min(FOLLOW_UP) } else { interval };
-            }
+            next_snapshot = Instant::now()
+                + match sent {
+                    Ok(true) => interval.min(FOLLOW_UP),
+                    Ok(false) => interval,
+                    Err(_) => Duration::ZERO,
+                };
             outcome = sent.and(outcome);
         }
         courier.settle();
@@ -107,12 +118,43 @@ fn run(mut courier: Courier, mut snapshots: Option<Snapshots>, stopped: &Receive
         }
     }
 
-    // Half of the time is kept for the totals.
+    // Half of the time is kept for the totals, unless they would spoil what is left for the next start.
     let _ = backlog::send(&mut courier, Instant::now() + LAST_CHANCE / 2);
-    if let Some(snapshots) = &mut snapshots {
+    if let Some(snapshots) = snapshots.as_mut().filter(|_| !backlog::is_old(&courier)) {
         let _ = snapshots.send_last(&mut courier);
     }
     courier.settle();
+}
+
+/// Whether a snapshot that is so `late` goes out after the backlog fared like this.
+///
+/// The backlog goes first, since a fresh sample makes Prometheus refuse what is an hour older.
+fn may_pass(backlog: &Result<bool, Setback>, late: Duration, is_old: impl FnOnce() -> bool) -> bool {
+    match backlog {
+        Ok(true) => true,
+        Err(Setback(Some(_))) => false,
+        Ok(false) => late > LONGEST_HOLD || !is_old(),
+        Err(Setback(None)) => late > LONGEST_HOLD,
+    }
+}
+
+/// Tells of what waits for lanes that are not in use, and drops what has waited for a week.
+fn review_unused(desk: &Desk, used: &[Lane]) -> Result<(), Problem> {
+    let (mut state, now) = (lock(&desk.state), now());
+    for lane in Lane::all().filter(|lane| !used.contains(lane)) {
+        let (old, kept): (Vec<_>, Vec<_>) =
+            state.waiting(lane)?.into_iter().partition(|(_, since)| now - since > KEEP_UNUSED_FOR);
+        if !old.is_empty() {
+            let fates = old.iter().map(|(id, _)| (*id, Fate::Dropped(Loss::TooOld))).collect();
+            state.settle(lane, &Receipts { fates, ..Receipts::default() }, now)?;
+            tracing::warn!("dropped {lane} that waited for over a week, since they are no longer pushed");
+        }
+        if !kept.is_empty() {
+            tracing::warn!("{lane} are not pushed, but some still wait. They are kept for a week, for the next URL");
+        }
+    }
+    lock(&desk.board).backlogs = state.backlogs()?;
+    Ok(())
 }
 
 /// Logs what a commit has dropped from a full backlog.
@@ -130,5 +172,19 @@ pub fn report_evictions(movements: &[Movement]) {
                 after.value
             );
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn totals_wait_for_the_backlog_but_not_for_ever() {
+        let backlogs = [Ok(true), Ok(false), Err(Setback(None)), Err(Setback(Some(Duration::ZERO)))];
+        let after =
+            |seconds| backlogs.each_ref().map(|backlog| may_pass(backlog, Duration::from_secs(seconds), || true));
+        assert_eq!((after(60), after(200)), ([true, false, false, false], [true, true, true, false]));
+        assert!(may_pass(&Ok(false), Duration::ZERO, || false), "a busy lane is never empty");
     }
 }

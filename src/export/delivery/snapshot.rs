@@ -14,6 +14,9 @@ use crate::{lock, now};
 /// With histograms, that is a few thousand samples.
 const SERIES_PER_REQUEST: usize = 500;
 
+/// Prometheus and Mimir refuse a sample that is further ahead of their clock.
+const MAX_AHEAD: Millis = 10 * 60_000;
+
 pub struct Snapshots {
     packer: Packer,
     /// The series that the destination believes to be going on.
@@ -38,7 +41,7 @@ impl Snapshots {
     ///
     /// A series stays at that amount until the state knows that it has arrived. So it never steps back, whatever is lost.
     pub fn send(&mut self, courier: &mut Courier, is_last: bool) -> Result<bool, Setback> {
-        let (destination, time) = (courier.client.lane().destination, now().max(self.last_time + 1));
+        let (destination, time) = (courier.client.lane().destination, next_time(self.last_time, now()));
         self.last_time = time;
         courier.settle();
         courier.receipts.introduced.clear();
@@ -80,7 +83,10 @@ impl Snapshots {
                     .try_for_each(|half| self.send_tracks(courier, half, starts));
             }
             // A server that objects to one series may have kept the others, which must not stay at their start.
-            Err(rejection) => (rejection.why != Refusal::TurnedAway, courier.give_up(rejection, parcel.items)),
+            Err(rejection) => {
+                let is_all_lost = matches!(rejection.why, Refusal::TurnedAway | Refusal::InTheFuture);
+                (!is_all_lost, courier.give_up(rejection, parcel.items))
+            }
         };
         fate.counts(lane, parcel.items).into_iter().for_each(|(series, count)| courier.receipts.count(series, count));
         for Track { series, points, .. } in tracks.iter().filter(|_| has_arrived) {
@@ -97,9 +103,24 @@ impl Snapshots {
     }
 }
 
+/// A series must not go back in time. But what a clock far ahead gave was refused, and holds nothing up.
+fn next_time(last: Millis, now: Millis) -> Millis {
+    if last - now > MAX_AHEAD { now } else { now.max(last + 1) }
+}
+
 fn on_show(courier: &Courier, time: Millis) -> HashMap<Series, Amount> {
     let board = lock(&courier.desk.board);
     let gauges = board.gauges(time).into_iter();
     let totals = board.totals().map(|(series, amount)| (series.clone(), amount.clone()));
     gauges.map(|sample| (sample.series, sample.amount)).chain(totals).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::next_time;
+
+    #[test]
+    fn a_small_step_back_of_the_clock_is_bridged_and_a_large_one_is_followed() {
+        assert_eq!([0, 1000, 60_000, 8 * 3_600_000].map(|last| next_time(last, 1000)), [1000, 1001, 60_001, 1000]);
+    }
 }

@@ -24,6 +24,9 @@ use crate::state::Signal;
 use attributes::Attributes;
 use ids::Ids;
 
+/// This server derives no `job` and `instance`, so it is told. The Collector does, and fails on having them twice.
+const VICTORIA_METRICS_PATH: &str = "/opentelemetry/v1/metrics";
+
 /// Tells a session's facts as spans and log records.
 pub struct Narrator<'a> {
     header: &'a Header,
@@ -64,18 +67,18 @@ struct OfResource {
     of_scope: Vec<u8>,
 }
 
-/// The export request for the joined bodies of some parcels.
-pub fn request(signal: Signal, identity: &Identity, body: &[u8]) -> Vec<u8> {
+/// The export request for the joined bodies of some parcels, on its way to this path.
+pub fn request(signal: Signal, identity: &Identity, path: &str, body: &[u8]) -> Vec<u8> {
     let mut attributes = Attributes::default()
         .with("service.name", identity.service.as_str())
         .with("service.namespace", identity.namespace.as_deref())
         .with("service.instance.id", identity.instance.as_str());
     let mut scope = InstrumentationScope { name: env!("CARGO_PKG_NAME").into(), ..Default::default() };
-    if signal == Signal::Metrics {
-        // VictoriaMetrics makes a label of all this: it derives no job and instance, and a version would split series.
-        attributes = attributes.with("job", identity.job().as_str()).with("instance", identity.instance.as_str());
-    } else {
+    if signal != Signal::Metrics {
+        // VictoriaMetrics makes a label of it, which would split each series at an upgrade.
         scope.version = env!("CARGO_PKG_VERSION").into();
+    } else if path.ends_with(VICTORIA_METRICS_PATH) {
+        attributes = attributes.with("job", identity.job().as_str()).with("instance", identity.instance.as_str());
     }
     let attributes = identity.attributes.iter().fold(attributes, |all, (key, value)| all.with(key, value.as_str()));
 

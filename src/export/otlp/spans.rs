@@ -85,7 +85,7 @@ impl Narrator<'_> {
     }
 
     fn call(&self, fact: &Fact, times: (Millis, Millis), attributes: Attributes) -> Span {
-        let name = format!("{} {}", genai::CHAT, fact.route.model);
+        let name = genai::model(&fact.route).map_or(genai::CHAT.into(), |model| format!("{} {model}", genai::CHAT));
         Span { kind: SpanKind::Client.into(), ..self.span(fact, &name, times, attributes) }
     }
 
@@ -190,7 +190,7 @@ pub fn lost_by_switch(request: &Request) -> Option<u64> {
 fn with_route(attributes: Attributes, route: &Route) -> Attributes {
     attributes
         .with(genai::PROVIDER, truncated(genai::provider(&route.provider), MAX_LABEL_CHARS))
-        .with(genai::REQUEST_MODEL, Some(&route.model).filter(|_| *route != Route::UNKNOWN))
+        .with(genai::REQUEST_MODEL, genai::model(route))
 }
 
 fn failed(span: Span, error: Option<&str>) -> Span {
