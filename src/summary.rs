@@ -79,4 +79,9 @@ impl Summary {
             incomplete: false,
         }
     }
+
+    /// Of two copies of a session, the one for which this is greater has got further.
+    pub fn progress(&self) -> impl Ord + use<> {
+        (self.last_activity, self.totals.requests, self.format)
+    }
 }

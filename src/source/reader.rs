@@ -21,6 +21,11 @@ pub struct LineFold {
 }
 
 impl LineFold {
+    /// As after the line that this header was parsed from.
+    pub fn after(header: Header) -> Self {
+        Self { lines: 1, folding: Some((Decoder::new(&header), Session::new(header))), ..Self::default() }
+    }
+
     pub fn push(&mut self, line: &[u8]) -> Result<(), Problem> {
         self.lines += 1;
         if line.trim_ascii_start().is_empty() {
