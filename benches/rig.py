@@ -88,7 +88,7 @@ class Exporter:
         return len(os.listdir(f"/proc/{self.child.pid}/fd"))
 
     def get(self, path: str = "/metrics") -> bytes:
-        self.connection.request("GET", path)
+        self.connection.request("GET", path, headers={"Accept": "text/plain;version=0.0.4"})
         return self.connection.getresponse().read()
 
     def timed_scrape(self) -> str:

@@ -1,22 +1,21 @@
 //! The endpoints that Prometheus and supervisors call.
 
-use std::io::{self, BufWriter, Write};
+use std::io;
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
 use axum::extract::State;
-use axum::http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, USER_AGENT, VARY};
-use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::http::header::{ACCEPT, USER_AGENT};
+use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Router};
-use flate2::Compression;
-use flate2::write::GzEncoder;
 use tokio::sync::Semaphore;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::exposition;
 use crate::metrics::Board;
-use crate::web::Peer;
+use crate::web::{Peer, encoded};
 use crate::{lock, now};
 
 /// Scrapes beyond this many at once wait their turn, so that a crowd costs no more memory than a pair.
@@ -53,13 +52,16 @@ async fn ready(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) 
 async fn metrics(
     State(shared): State<Arc<Shared>>,
     Extension(Peer(peer)): Extension<Peer>,
+    method: Method,
     headers: HeaderMap,
 ) -> Response {
-    let scraper = xxh3_64(format!("{} {:?}", peer.ip(), headers.get(USER_AGENT)).as_bytes());
     let turn = shared.turns.clone().acquire_owned().await;
     let render = move || {
         let _turn = turn;
-        let samples = lock(&shared.board).scrape(scraper, now());
+        let samples = match scraper(&method, peer, &headers) {
+            Some(scraper) => lock(&shared.board).scrape(scraper, now()),
+            None => lock(&shared.board).look(now()),
+        };
         encoded(&headers, exposition::CONTENT_TYPE, |mut out| {
             exposition::encode(samples, &mut out).map_err(io::Error::other)
         })
@@ -67,32 +69,11 @@ async fn metrics(
     tokio::task::spawn_blocking(render).await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR).into_response()
 }
 
-/// A response with what `write` writes, compressed if the request's headers allow it.
-pub fn encoded(
-    headers: &HeaderMap,
-    content_type: &'static str,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> Response {
-    let (gzip, mut body) = (accepts_gzip(headers), Vec::new());
-    let written = if gzip {
-        let mut compressor = BufWriter::with_capacity(64 << 10, GzEncoder::new(&mut body, Compression::fast()));
-        write(&mut compressor).and_then(|()| compressor.flush()).and_then(|()| compressor.get_mut().try_finish())
-    } else {
-        write(&mut body)
-    };
-    if written.is_err() {
-        return StatusCode::INTERNAL_SERVER_ERROR.into_response();
-    }
-    let coding = gzip.then_some([(CONTENT_ENCODING, "gzip")]);
-    ([(CONTENT_TYPE, content_type), (VARY, "Accept-Encoding")], coding, body).into_response()
-}
-
-fn accepts_gzip(headers: &HeaderMap) -> bool {
-    let mut codings =
-        headers.get_all(ACCEPT_ENCODING).iter().flat_map(HeaderValue::to_str).flat_map(|list| list.split(','));
-    codings.any(|coding| {
-        let (name, weight) = coding.split_once(';').unwrap_or((coding, ""));
-        let is_refused = weight.trim().strip_prefix("q=").is_some_and(|weight| weight.parse() == Ok(0.0));
-        name.trim().eq_ignore_ascii_case("gzip") && !is_refused
-    })
+/// Tells one scraper from another. `None` for a client that will not store the answer, such as curl or a browser.
+fn scraper(method: &Method, peer: SocketAddr, headers: &HeaderMap) -> Option<u64> {
+    let accepted = headers.get(ACCEPT).and_then(|types| types.to_str().ok()).unwrap_or_default();
+    let is_scraper = headers.contains_key("x-prometheus-scrape-timeout-seconds")
+        || ["version=0.0.4", "application/openmetrics-text"].iter().any(|format| accepted.contains(format));
+    (is_scraper && method == Method::GET)
+        .then(|| xxh3_64(format!("{} {:?}", peer.ip(), headers.get(USER_AGENT)).as_bytes()))
 }

@@ -97,9 +97,9 @@ impl Board {
 
     /// Shows a session's gauges, unless another copy of its log has got further.
     pub fn show(&mut self, session: ActiveSession) {
-        let progress = |session: &ActiveSession| (session.summary.last_activity, session.summary.format);
-        let gives_way =
-            |shown: &Arc<ActiveSession>| shown.place == session.place || progress(shown) <= progress(&session);
+        let gives_way = |shown: &Arc<ActiveSession>| {
+            shown.place == session.place || shown.summary.progress() <= session.summary.progress()
+        };
         if self.sessions.get(&session.label).is_none_or(gives_way) {
             self.sessions.insert(session.label.clone(), Arc::new(session));
         }
@@ -137,15 +137,30 @@ impl Board {
             self.scrapers.insert(scraper, (self.scrapes, now));
         }
 
-        let mut samples = self.gauges(now);
-        for (series, Total { amount, hold }) in self.totals.iter_mut().filter(|(series, _)| !genai::has(series.metric))
-        {
-            hold.take_if(|hold| hold.is_over(seen_by_all, now));
-            let amount = hold.as_ref().map_or(&*amount, |hold| &hold.start).clone();
-            samples.push(Sample { series: series.clone(), amount, time: None });
+        for total in self.totals.values_mut() {
+            total.hold.take_if(|hold| hold.is_over(seen_by_all, now));
         }
-        let urgency = |label: &Name| self.sessions.get(label).map_or(0.0, |session| session.urgency());
-        self.slots.scrape(self.scrapes, now, urgency, &mut samples);
+        let mut samples = self.standing(now, |total| total.hold.as_ref().map_or(&total.amount, |hold| &hold.start));
+        self.slots.scrape(self.scrapes, now, |label| urgency(&self.sessions, label), &mut samples);
+        samples
+    }
+
+    /// What a scrape would show, but with no total held back. It takes nothing from scrapers.
+    pub fn look(&self, now: Millis) -> Vec<Sample> {
+        let mut samples = self.standing(now, |total| &total.amount);
+        self.slots.clone().scrape(self.scrapes, now, |label| urgency(&self.sessions, label), &mut samples);
+        samples
+    }
+
+    /// The gauges, and each total at the given amount.
+    fn standing(&self, now: Millis, amount: fn(&Total) -> &Amount) -> Vec<Sample> {
+        let totals = self.totals.iter().filter(|(series, _)| !genai::has(series.metric));
+        let mut samples = self.gauges(now);
+        samples.extend(totals.map(|(series, total)| Sample {
+            series: series.clone(),
+            amount: amount(total).clone(),
+            time: None,
+        }));
         samples
     }
 
@@ -196,4 +211,8 @@ impl Board {
         sessions[..shown].iter().for_each(|session| session.samples(&mut samples));
         samples
     }
+}
+
+fn urgency(sessions: &HashMap<Name, Arc<ActiveSession>>, label: &Name) -> f64 {
+    sessions.get(label).map_or(0.0, |session| session.urgency())
 }

@@ -1,7 +1,7 @@
 //! Carries each request to scrapers as samples with its own time.
 //!
 //! A series can show one sample a scrape, so each bar takes a slot, and keeps it until every scraper has had time to
-//! come by. Bars wait for a scrape to give them their slot: none is spent while nobody is looking.
+//! come by. Bars wait for a scrape to give them their slot: none is spent while nobody scrapes.
 
 use std::collections::VecDeque;
 
@@ -19,13 +19,16 @@ impl Bar {
     pub const LIFETIME: Millis = 50 * 60_000;
 }
 
+/// A bar from a clock that is further ahead waits, since Prometheus refuses samples from 10 minutes ahead on.
+const MAX_AHEAD: Millis = 9 * 60_000;
+
 /// One session's burst must leave slots for the others. This is enough for three requests a second.
 const MAX_SLOTS_PER_SESSION: usize = 256;
 
 /// How many bars may wait for each slot of the budget.
 const WAITING_PER_SLOT: usize = 8;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Slots {
     budget: usize,
     sessions: HashMap<Name, Lane>,
@@ -34,7 +37,7 @@ pub struct Slots {
 }
 
 /// One session's bars.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Lane {
     identity: (Name, Millis),
     /// As of the last scrape. A session that none has met yet has the benefit of the doubt.
@@ -46,7 +49,7 @@ struct Lane {
     delivered: Millis,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Shown {
     bar: Bar,
     since: Millis,
@@ -113,6 +116,7 @@ impl Slots {
             for (index, slot) in lane.slots.iter_mut().enumerate() {
                 if slot.is_none()
                     && free > 0
+                    && lane.waiting.front().is_some_and(|bar| bar.time - now <= MAX_AHEAD)
                     && let Some(bar) = lane.waiting.pop_front()
                 {
                     *slot = Some(Shown { bar, since: now, first_scrape: number });

@@ -17,10 +17,10 @@ use super::lapsing::Lapsing;
 use super::list::{Past, listing};
 use super::open::OpenSessions;
 use crate::event::Name;
-use crate::export::routes::encoded;
 use crate::metrics::session_label;
 use crate::report::history::{EventRow, Request, Shown};
 use crate::summary::Summary;
+use crate::web::encoded;
 use crate::{lock, now};
 
 /// What the page has read is dropped once nobody has looked at it for this long.

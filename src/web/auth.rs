@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use axum::http::{HeaderMap, header};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -11,6 +11,7 @@ use serde_saphyr::Spanned;
 use tokio::sync::Mutex as Queue;
 
 use super::config::Problem;
+use crate::lock;
 
 const LANES: usize = 256;
 const REMEMBERED_REJECTIONS: usize = 1024;
@@ -114,10 +115,6 @@ impl Verdicts {
             self.rejected.insert(digest);
         }
     }
-}
-
-fn lock(verdicts: &Mutex<Verdicts>) -> MutexGuard<'_, Verdicts> {
-    verdicts.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn basic_credentials(headers: &HeaderMap) -> Option<(String, Vec<u8>)> {

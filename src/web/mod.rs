@@ -5,6 +5,7 @@
 mod auth;
 mod config;
 mod connection;
+mod encoding;
 mod listen;
 mod pool;
 mod reload;
@@ -22,6 +23,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use self::connection::Site;
+pub use self::encoding::encoded;
 use self::listen::{Acceptor, Listener};
 use self::pool::Pool;
 use self::settings::Settings;

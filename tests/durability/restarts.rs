@@ -4,7 +4,7 @@ use std::fs;
 use std::time::{Duration, UNIX_EPOCH};
 
 use crate::site::{DAY, MINUTE, REQUESTS, Site, ago, reach};
-use crate::support::{Exporter, Log, Scrape, usage};
+use crate::support::{Exporter, Log, Scrape, usage, wait_for};
 
 const READ_BYTES: &str = "dsh_exporter_read_bytes_total";
 
@@ -114,4 +114,22 @@ fn a_series_that_no_scrape_has_seen_starts_at_zero_after_a_restart_and_only_once
     reach(&exporter, REQUESTS, 3);
     drop(exporter);
     assert_eq!(site.start().scrape().sum(REQUESTS), 3.0);
+}
+
+#[test]
+fn curl_and_uptime_checks_use_up_no_bar_and_no_starting_value() {
+    let site = Site::new();
+    let mut exporter = site.start();
+    site.work(&mut Log::new("looked-at"), 2);
+    let look = wait_for(|| {
+        let look = Scrape::parse(exporter.get("/metrics").1);
+        if look.sum(REQUESTS) == 2.0 { Ok(look) } else { Err(look.text) }
+    });
+    assert_eq!(bars(&look), [1, 2]);
+    let check = ureq::head(format!("{}/metrics", exporter.url)).header("X-Prometheus-Scrape-Timeout-Seconds", "10");
+    check.config().proxy(None).build().call().unwrap();
+    assert!(exporter.terminate().success());
+
+    let first = site.start().scrape();
+    assert_eq!((bars(&first), first.select(REQUESTS).len(), first.sum(REQUESTS)), (vec![1, 2], 1, 0.0));
 }

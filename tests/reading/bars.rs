@@ -140,3 +140,52 @@ fn scarce_gauges_go_to_the_sessions_nearest_to_compaction_and_the_rest_are_count
     assert_eq!(scrape.sums_by("dsh_exporter_active_sessions", &["gauges"]), json!({"shown": 2, "hidden": 1}));
     assert_eq!(scrape.sum("dsh_requests_total"), 3.0);
 }
+
+#[test]
+fn looks_during_an_outage_show_the_bars_and_leave_them_to_the_scraper() {
+    let mut board = Board::new(&Limits::default());
+    scrape(&mut board, PROMETHEUS, 0);
+    show(&mut board, "s", 100, [SECOND, 2 * SECOND]).iter().for_each(|bar| offer(&mut board, "s", bar));
+    for now in (1..60).map(|look| look * 10 * SECOND) {
+        assert_eq!(
+            board.look(now).iter().filter(|sample| sample.series.metric.name == "dsh_request_number").count(),
+            2
+        );
+        assert!(board.tidy(now).iter().all(|(_, delivered)| *delivered < SECOND));
+    }
+    assert_eq!(scrape(&mut board, PROMETHEUS, 600 * SECOND), [("s".into(), 0, SECOND), ("s".into(), 1, 2 * SECOND)]);
+}
+
+#[test]
+fn expired_bars_count_as_dropped_only_where_a_scraper_has_been() {
+    for (is_scraped, dropped) in [(false, 0), (true, 1)] {
+        let mut board = Board::new(&Limits::default());
+        drop(if is_scraped { board.scrape(PROMETHEUS, 0) } else { board.look(0) });
+        let bars = show(&mut board, "s", 100, [SECOND]);
+        offer(&mut board, "s", &bars[0]);
+        board.tidy(Bar::LIFETIME + 2 * SECOND);
+        assert_eq!(board.take_dropped_bars(), dropped);
+    }
+}
+
+#[test]
+fn a_bar_from_a_clock_that_is_ahead_waits_until_prometheus_would_take_it() {
+    let mut board = Board::new(&Limits::default());
+    let bars = show(&mut board, "s", 100, [1200 * SECOND]);
+    board.offer(&"s".into(), &("s".into(), 0), bars[0].clone(), true, 0);
+    assert_eq!(scrape(&mut board, PROMETHEUS, 600 * SECOND), []);
+    assert!(board.tidy(600 * SECOND).iter().all(|(_, delivered)| *delivered < bars[0].time));
+    assert_eq!(scrape(&mut board, PROMETHEUS, 660 * SECOND), [("s".into(), 0, 1200 * SECOND)]);
+}
+
+#[test]
+fn of_two_copies_that_end_in_one_millisecond_the_one_with_more_requests_has_the_gauges() {
+    let mut board = Board::new(&Limits::default());
+    show(&mut board, "s", 100, [SECOND]);
+    let shorter = (*board.sessions(0)[0]).clone();
+    let mut longer = ActiveSession { place: PlaceKey(1), ..shorter.clone() };
+    longer.summary.totals.requests += 1;
+    board.show(longer);
+    board.show(shorter);
+    assert_eq!(board.sessions(0)[0].place, PlaceKey(1));
+}

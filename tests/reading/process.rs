@@ -46,7 +46,9 @@ fn it_says_what_it_found_and_stops_cleanly_on_sigterm() {
 fn a_scrape_is_compressed_only_when_that_is_accepted() {
     let home = Home::of(&[&session_with_calls("zipped", 2)]);
     let exporter = home.serve(&[]);
-    for (accepted, zipped) in [("gzip", true), ("br, GZIP;q=0.5", true), ("gzip;q=0", false), ("identity", false)] {
+    for (accepted, zipped) in
+        [("gzip", true), ("br, GZIP;q=0.5", true), ("gzip;q=0", false), ("gzip; Q=0.0", false), ("identity", false)]
+    {
         let request = ureq::get(format!("{}/metrics", exporter.url)).header("Accept-Encoding", accepted);
         let mut response = request.config().proxy(None).build().call().unwrap();
         assert_eq!(response.headers().get("Content-Encoding").is_some_and(|coding| coding == "gzip"), zipped);

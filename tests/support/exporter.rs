@@ -76,15 +76,20 @@ impl Exporter {
         self
     }
 
-    /// The status and body.
+    /// The status and body, as curl would get them.
     pub fn get(&self, path: &str) -> (u16, String) {
-        let request = ureq::get(format!("{}{path}", self.url)).config().proxy(None).http_status_as_error(false).build();
+        self.get_accepting(path, "*/*")
+    }
+
+    fn get_accepting(&self, path: &str, types: &str) -> (u16, String) {
+        let request = ureq::get(format!("{}{path}", self.url)).header("accept", types);
+        let request = request.config().proxy(None).http_status_as_error(false).build();
         let mut response = request.call().unwrap_or_else(|error| panic!("{error}\n{}", self.log()));
         (response.status().as_u16(), response.body_mut().with_config().limit(u64::MAX).read_to_string().unwrap())
     }
 
     pub fn scrape(&self) -> Scrape {
-        let (status, text) = self.get("/metrics");
+        let (status, text) = self.get_accepting("/metrics", "text/plain;version=0.0.4");
         assert_eq!(status, 200);
         Scrape::parse(text)
     }
