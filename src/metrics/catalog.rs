@@ -5,8 +5,9 @@
 use super::Kind::{Counter, Gauge, Histogram};
 use super::{Group, Metric};
 
-/// From a quick tool to a long answer or build.
-const SECONDS: &[f64] = &[0.05, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 15.0, 30.0, 60.0, 120.0, 300.0, 900.0];
+/// From a quick tool to a long answer or build. None is whole: Prometheus 3 stores a scraped 1 as `le="1.0"`, and a
+/// pushed one as `le="1"`.
+const SECONDS: &[f64] = &[0.04, 0.16, 0.32, 0.64, 1.28, 2.56, 5.12, 10.24, 20.48, 40.96, 81.92, 327.68, 1310.72];
 
 macro_rules! catalog {
     ($($group:ident { $($id:ident: $kind:expr, $name:literal $labels:tt, $help:literal, $question:literal => $query:literal;)+ })+) => {
