@@ -81,7 +81,8 @@ struct Trouble {
 pub struct Finder {
     stores: Vec<Store>,
     watcher: Watcher,
-    roots: HashSet<PathBuf>,
+    /// Each with its time of birth, which tells it from a later folder of the same name.
+    roots: HashSet<(PathBuf, Option<SystemTime>)>,
     missing_stores: usize,
     folders: BTreeMap<PathBuf, Folder>,
     /// Each place's stamp, and the sweep that last saw it.
@@ -156,16 +157,20 @@ impl Finder {
         let mut roots = HashSet::default();
         for root in found.into_iter().flatten() {
             match root {
-                Ok(root) => drop(roots.insert(root)),
+                Ok(root) => {
+                    let born = root.metadata().and_then(|metadata| metadata.created()).ok();
+                    roots.insert((root, born));
+                }
                 Err(error) => self.record(&error.path.clone(), 0, Err(error)),
             }
         }
         // A home stops being the root when its `sessions` folder appears, and the depths below it change.
-        for former in self.roots.difference(&roots) {
+        for (former, _) in self.roots.difference(&roots) {
+            self.watcher.forget_tree(former);
             self.folders.retain(|path, _| !path.starts_with(former));
             self.expected.retain(|path, _| !path.starts_with(former));
         }
-        for root in &roots {
+        for (root, _) in &roots {
             if self.folders.get(root).is_none_or(|folder| folder.depth > 0) {
                 self.folders.remove(root);
                 self.visit(root, 0);

@@ -1,10 +1,12 @@
 //! File notifications. They only make following faster: the poll finds whatever they miss.
 
+use std::collections::BTreeMap;
+use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use notify::event::{ModifyKind, RenameMode};
 use notify::{Config, Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 
@@ -20,6 +22,7 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(60);
 struct Pending {
     changed: HashSet<PathBuf>,
     removed: Vec<PathBuf>,
+    overflowed: bool,
     failures: u64,
 }
 
@@ -27,7 +30,9 @@ struct Pending {
 #[derive(Default)]
 pub struct Watcher {
     backend: Option<RecommendedWatcher>,
-    last_wanted: HashMap<PathBuf, Instant>,
+    /// Whether a watch covers everything below its folder.
+    whole_trees: bool,
+    last_wanted: BTreeMap<PathBuf, Instant>,
     paused_until: Option<Instant>,
     pending: Arc<Mutex<Pending>>,
     warned: bool,
@@ -36,7 +41,8 @@ pub struct Watcher {
 impl Watcher {
     /// `wake` is called, from another thread, whenever [`Self::take_changed`] has something new. It must not block.
     pub fn new(wake: impl Fn() + Send + 'static) -> Self {
-        let mut watcher = Self::default();
+        // There a tree costs one watch. macOS allows about 20, and Windows cannot rename a folder above one.
+        let mut watcher = Self { whole_trees: cfg!(any(target_os = "macos", windows)), ..Self::default() };
         let pending = watcher.pending.clone();
         let handle = move |event: notify::Result<Event>| {
             let mut pending = crate::lock(&pending);
@@ -50,7 +56,10 @@ impl Watcher {
                     }
                     pending.changed.extend(event.paths);
                 }
-                _ => pending.failures += 1,
+                other => {
+                    pending.overflowed |= other.is_ok();
+                    pending.failures += 1;
+                }
             }
             wake();
         };
@@ -61,23 +70,28 @@ impl Watcher {
         watcher
     }
 
-    /// Asks for notifications about this path. Returns whether they start now.
-    pub fn want(&mut self, path: &Path) -> bool {
+    /// Asks for notifications about this path.
+    pub fn want(&mut self, path: &Path) {
         let now = Instant::now();
-        if let Some(wanted) = self.last_wanted.get_mut(path) {
-            *wanted = now;
-            return false;
+        let (mode, reach) = match self.whole_trees {
+            true => (RecursiveMode::Recursive, usize::MAX),
+            false => (RecursiveMode::NonRecursive, 1),
+        };
+        for folder in path.ancestors().take(reach) {
+            if let Some(wanted) = self.last_wanted.get_mut(folder) {
+                *wanted = now;
+                return;
+            }
         }
         if self.paused_until.is_some_and(|until| now < until) || !self.make_room(now) {
-            return false;
+            return;
         }
-        match self.backend.as_mut().map(|backend| backend.watch(path, RecursiveMode::NonRecursive)) {
-            Some(Ok(())) => return self.last_wanted.insert(path.to_owned(), now).is_none(),
+        match self.backend.as_mut().map(|backend| backend.watch(path, mode)) {
+            Some(Ok(())) => _ = self.last_wanted.insert(path.to_owned(), now),
             // A path that cannot be listed either is the finder's to report.
             Some(Err(error)) if path.read_dir().is_ok() => self.fail(&error),
             _ => {}
         }
-        false
     }
 
     fn make_room(&mut self, now: Instant) -> bool {
@@ -90,6 +104,13 @@ impl Watcher {
             None => self.paused_until = Some(now + SPARE_AFTER),
         }
         self.last_wanted.len() < MAX_WATCHES
+    }
+
+    /// Drops the watches at and below a path. They follow a folder that is moved, and not the one that takes its name.
+    pub fn forget_tree(&mut self, top: &Path) {
+        let from_top = self.last_wanted.range::<Path, _>((Bound::Included(top), Bound::Unbounded));
+        let tree: Vec<_> = from_top.map(|(path, _)| path).take_while(|path| path.starts_with(top)).cloned().collect();
+        tree.iter().for_each(|path| self.forget(path));
     }
 
     fn forget(&mut self, path: &Path) {
@@ -112,13 +133,42 @@ impl Watcher {
     pub fn take_changed(&mut self) -> HashSet<PathBuf> {
         let mut pending = crate::lock(&self.pending);
         let (changed, removed) = (std::mem::take(&mut pending.changed), std::mem::take(&mut pending.removed));
+        let overflowed = std::mem::take(&mut pending.overflowed);
         drop(pending);
-        removed.iter().for_each(|path| self.forget(path));
+        removed.iter().for_each(|path| self.forget_tree(path));
+        if overflowed {
+            // Any folder may have been replaced unnoticed.
+            let watched: Vec<_> = self.last_wanted.keys().cloned().collect();
+            watched.iter().for_each(|path| self.forget(path));
+            watched.iter().for_each(|path| self.want(path));
+        }
         changed
     }
 
     /// How often notifications failed or overflowed since the last call.
     pub fn take_failures(&mut self) -> u64 {
         std::mem::take(&mut crate::lock(&self.pending).failures)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn where_watches_cover_trees_a_store_takes_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = folder.path().canonicalize().unwrap();
+        let (session, log) = (store.join("project/session"), store.join("project/session/log"));
+        std::fs::create_dir_all(&session).unwrap();
+        let (wake, woken) = std::sync::mpsc::channel();
+        let mut watcher = Watcher { whole_trees: true, ..Watcher::new(move || _ = wake.send(())) };
+        [&store, &store.join("project"), &session].into_iter().for_each(|path| watcher.want(path));
+        assert_eq!(watcher.last_wanted.keys().collect::<Vec<_>>(), [&store]);
+
+        std::fs::write(&log, "").unwrap();
+        while !watcher.take_changed().contains(&log) {
+            woken.recv_timeout(Duration::from_secs(120)).unwrap();
+        }
     }
 }

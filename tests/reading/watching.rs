@@ -17,6 +17,8 @@ fn polling_alone_finds_growth_and_new_sessions() {
 mod inotify {
     use std::fs::{self, File};
     use std::io::Write;
+    use std::os::unix::fs::MetadataExt;
+    use std::path::Path;
     use std::process::Command;
 
     use super::*;
@@ -25,6 +27,29 @@ mod inotify {
         wait_for(|| {
             (exporter.scrape().sum("dsh_exporter_watch_failures_total") > 0.0).then_some(()).ok_or(exporter.log())
         });
+    }
+
+    /// Waits until the kernel lists a watch on the log's folder and on the two above it.
+    fn wait_for_watches(exporter: &Exporter, log: &Path) {
+        wait_for(|| {
+            let descriptors = fs::read_dir(format!("/proc/{}/fdinfo", exporter.pid())).unwrap().flatten();
+            let watches: String = descriptors.flat_map(|entry| fs::read_to_string(entry.path())).collect();
+            let is_watched = |folder: &Path| watches.contains(&format!(" ino:{:x} ", folder.metadata().unwrap().ino()));
+            log.ancestors().skip(1).take(3).all(is_watched).then_some(()).ok_or(watches.clone())
+        });
+    }
+
+    #[test]
+    fn folders_that_take_the_names_of_moved_ones_are_watched() {
+        let (home, mut log) = (Home::absent(), session_with_calls("moved", 1));
+        let path = log.write(&home.sessions());
+        let exporter = home.serve(&[]);
+        for (folder, aside) in path.ancestors().skip(2).zip(["old-project", "old-sessions", "old-home"]) {
+            wait_for_watches(&exporter, &path);
+            fs::rename(folder, home.beside(aside)).unwrap();
+            log.unwritten().write(&home.sessions());
+        }
+        wait_for_watches(&exporter, &path);
     }
 
     #[test]
@@ -43,11 +68,13 @@ mod inotify {
         // The kernel merges repeats of one event, so two files take turns.
         let mut files = ["a.tmp", "b.tmp"].map(|name| File::create(path.with_file_name(name)).unwrap());
         (0..queue + 4096).for_each(|event| files[event % 2].write_all(b".").unwrap());
-        log.call(usage(100, 0, 5)).write(&home.sessions());
+        fs::rename(path.parent().unwrap(), home.beside("moved-unnoticed")).unwrap();
+        log.call(usage(100, 0, 5)).unwritten().write(&home.sessions());
         signal("CONT");
 
         exporter.wait_until("dsh_requests_total", 2.0);
         assert_failure_shows(&exporter);
+        wait_for_watches(&exporter, &path);
     }
 
     #[test]
