@@ -8,8 +8,17 @@ use tempfile::NamedTempFile;
 use super::{Problem, open};
 use crate::event::Name;
 
-/// The id of the state in this folder. It is a file of its own, since a backfill may need it before there is a state.
+/// The id of the state in this folder, or else the id that a state made there will have.
 pub fn id(folder: &Path) -> Result<Name, Problem> {
+    // A state that cannot be read is for whoever opens it to recover or refuse.
+    match open::read_only(folder) {
+        Ok(Some(database)) => Ok(database.query_row("SELECT id FROM meta", [], |row| row.get::<_, String>(0))?.into()),
+        _ => reserved(folder),
+    }
+}
+
+/// It has a file of its own, since it is needed before there is a state.
+pub fn reserved(folder: &Path) -> Result<Name, Problem> {
     let path = folder.join("id");
     if !path.try_exists()? {
         open::create_folder(folder)?;

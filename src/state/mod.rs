@@ -185,9 +185,9 @@ impl State {
 }
 
 impl Drop for State {
-    /// After a clean stop, the database is whole without its journal.
+    /// After a clean stop, the database is whole, and no journal is left to be laid over a restored backup.
     fn drop(&mut self) {
-        let _ = self.database.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
+        let _ = self.database.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
     }
 }
 

@@ -16,6 +16,7 @@ const FORMAT_VERSION: i32 = 1;
 const APPLICATION_ID: i32 = 0x4453_4858;
 
 const DATABASE: &str = "state.db";
+const JOURNAL: &str = "state.db-wal";
 
 /// A state that cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -82,18 +83,27 @@ pub fn claim(folder: &Path) -> Result<File, Problem> {
     }
 }
 
-/// Opens the database of a claimed folder. A new one starts counting at `count_from`.
-pub fn database(folder: &Path, count_from: Millis, now: Millis) -> Result<Connection, Problem> {
-    let path = folder.join(DATABASE);
-    let length = |path: &Path| path.metadata().map_or(0, |file| file.len());
-    if length(&path) == 0 && length(&folder.join(format!("{DATABASE}-wal"))) > 0 {
+fn database_path(folder: &Path) -> Result<PathBuf, Problem> {
+    let length = |name| folder.join(name).metadata().map_or(0, |file| file.len());
+    if length(DATABASE) == 0 && length(JOURNAL) > 0 {
         // SQLite would take it for new, and delete the journal.
         return Err(Problem::Damaged(format!("{DATABASE} is empty or missing, but has a journal")));
     }
-    // SQLite gives its journal the mode of the database.
+    Ok(folder.join(DATABASE))
+}
+
+/// Opens the database of a claimed folder. A new one starts counting at `count_from`.
+pub fn database(folder: &Path, count_from: Millis, now: Millis) -> Result<Connection, Problem> {
+    let path = database_path(folder)?;
+    // SQLite gives a new journal the mode of the database.
     private_file(&path)?;
+    // A restored file has the mode of its copy. Some file systems have no modes to set.
+    #[cfg(unix)]
+    for name in [DATABASE, JOURNAL, "state.db-shm"] {
+        let _ = std::fs::set_permissions(folder.join(name), std::os::unix::fs::PermissionsExt::from_mode(0o600));
+    }
     let mut database = Connection::open(path)?;
-    // Closing then neither writes to a state that was refused, nor frees space that a full disk would not give back.
+    // Closing then does not write to a state that was refused.
     database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     let is_new = !check_format(&database)?;
     match database.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? {
@@ -101,13 +111,22 @@ pub fn database(folder: &Path, count_from: Millis, now: Millis) -> Result<Connec
         verdict => return Err(Problem::Damaged(verdict.replace('\n', " "))),
     }
 
-    // A total is shown once it is committed, so not even a power cut may take a commit back.
-    database
-        .execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608")?;
+    if is_new {
+        // The file then shrinks as a backlog drains. It cannot be turned on later.
+        database.execute_batch("PRAGMA auto_vacuum = FULL")?;
+    }
+    // A total is shown once it is committed, so not even a power cut may take a commit back. macOS needs `fullfsync`.
+    database.execute_batch(
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+         PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 8388608",
+    )?;
     if is_new {
         let creation = database.transaction()?;
         creation.execute_batch(include_str!("schema.sql"))?;
-        creation.execute("INSERT INTO meta VALUES (?, ?, 0)", (count_from, now))?;
+        creation.execute(
+            "INSERT INTO meta VALUES (?, ?, 0, ?)",
+            (count_from, now, super::id::reserved(folder)?.as_str()),
+        )?;
         creation.pragma_update(None, "application_id", APPLICATION_ID)?;
         creation.pragma_update(None, "user_version", FORMAT_VERSION)?;
         creation.commit()?;
@@ -119,7 +138,7 @@ pub fn database(folder: &Path, count_from: Millis, now: Millis) -> Result<Connec
 
 /// Opens a state for reading, beside an exporter that may be using it. `None` if there is none.
 pub fn read_only(folder: &Path) -> Result<Option<Connection>, Problem> {
-    let path = folder.join(DATABASE);
+    let path = database_path(folder)?;
     if !path.try_exists()? {
         return Ok(None);
     }
@@ -135,5 +154,24 @@ fn check_format(database: &Connection) -> Result<bool, Problem> {
         (APPLICATION_ID, version) if version > FORMAT_VERSION => Err(Problem::Newer(version)),
         (0, 0) if number("SELECT count(*) FROM sqlite_schema")? == 0 => Ok(false),
         _ => Err(Problem::Damaged(format!("{DATABASE} is not a dsh-exporter state"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn commits_are_flushed_fully_and_the_file_shrinks_with_its_backlog() {
+        let folder = tempfile::tempdir().unwrap();
+        let database = super::database(folder.path(), 0, 0).unwrap();
+        assert!(database.query_row("PRAGMA fullfsync", [], |row| row.get::<_, bool>(0)).unwrap());
+        let size_after = |sql: &str| {
+            database.execute_batch(&format!("{sql}; PRAGMA wal_checkpoint(PASSIVE)")).unwrap();
+            folder.path().join(super::DATABASE).metadata().unwrap().len()
+        };
+        let empty = size_after("SELECT 1");
+        let parcel = "INSERT INTO outbox (destination, signal, queued, items, time, body)
+                      VALUES ('otlp', 'traces', 0, 1, 0, zeroblob(1000000))";
+        assert!(size_after(parcel) > 1_000_000);
+        assert_eq!(size_after("DELETE FROM outbox"), empty);
     }
 }

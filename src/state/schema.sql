@@ -2,7 +2,9 @@ CREATE TABLE meta (
     count_from INTEGER NOT NULL,
     created INTEGER NOT NULL,
     -- Whether the stores have been read to their end once.
-    caught_up INTEGER NOT NULL
+    caught_up INTEGER NOT NULL,
+    -- Random. It tells this exporter from others.
+    id TEXT NOT NULL
 ) STRICT;
 
 -- Rows outlive their logs, so that a log that is restored is not counted again.

@@ -118,3 +118,37 @@ fn a_restored_backup_never_shows_its_old_totals() {
     let first_shown = wait_for(|| exporter.scrape().select(REQUESTS).first().map(|total| total.value).ok_or("".into()));
     assert_eq!(first_shown, 3003.0);
 }
+
+#[test]
+fn a_live_backup_alone_restores_the_identity_and_is_private_again() {
+    let site = used_site();
+    let id = |site: &Site| site.start().scrape().sums_by("dsh_exporter_identity_info", &["id"]);
+    // The second has had an id of its own.
+    for restored in [Site::new(), used_site()] {
+        let database = restored.state.join("state.db");
+        fs::create_dir_all(&restored.state).unwrap();
+        ["state.db", "state.db-wal"].iter().for_each(|name| _ = fs::remove_file(restored.state.join(name)));
+        site.database().execute("VACUUM INTO ?", [database.to_str()]).unwrap();
+        fs::set_permissions(database, fs::Permissions::from_mode(0o644)).unwrap();
+
+        assert_eq!(id(&restored), id(&site));
+        for file in restored.state.read_dir().unwrap().map(Result::unwrap) {
+            assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600, "{file:?}");
+        }
+    }
+}
+
+#[test]
+fn a_clean_stop_leaves_no_journal_to_spoil_a_backup_that_is_copied_back() {
+    let site = used_site();
+    let (database, backup) = (site.state.join("state.db"), site.folder.path().join("backup.db"));
+    site.database().execute("VACUUM INTO ?", [backup.to_str()]).unwrap();
+    let mut exporter = site.start();
+    let log = site.work(&mut Log::new("later"), 2);
+    reach(&exporter, REQUESTS, 5);
+    assert!(exporter.terminate().success());
+
+    fs::remove_file(log).unwrap();
+    fs::copy(backup, database).unwrap();
+    assert_eq!(site.start().scrape().sum(REQUESTS), 3.0);
+}
