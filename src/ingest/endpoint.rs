@@ -27,7 +27,7 @@ use crate::{lock, now};
 /// Where batches are posted.
 pub const PATH: &str = "/ingest";
 
-/// The header in which a sender names its host.
+/// The header in which a sender names its host, for the log.
 const HOST_HEADER: &str = "dsh-host";
 
 const BODY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -148,7 +148,7 @@ impl Gateway {
             size if size == MAX_BODY_BYTES as u64 => Refusal::TooLarge,
             _ => Refusal::Timeout,
         })?;
-        let delivery = Delivery { body, is_gzip, sender: name.cloned().unwrap_or_else(|| host(headers)) };
+        let delivery = Delivery { body, is_gzip, sender: name.cloned() };
         let (answer, answered) = oneshot::channel();
         self.jobs.try_send((delivery, token, answer)).map_err(|error| match error {
             TrySendError::Full(_) => Refusal::TooFast,

@@ -12,7 +12,7 @@ use axum::http::StatusCode;
 pub use endpoint::{PATH, router};
 pub use tokens::{Error, Tokens};
 
-/// The label that names who sent a session.
+/// The label that names who sent a session, if its token has a name.
 pub const SENDER_LABEL: &str = "sender";
 
 /// The limits on a batch: as it is sent, and once it is decompressed. The second leaves room for the longest line.

@@ -22,7 +22,8 @@ const MAX_SESSIONS: usize = 20_000;
 pub struct Delivery {
     pub body: axum::body::Bytes,
     pub is_gzip: bool,
-    pub sender: Name,
+    /// The name of its token.
+    pub sender: Option<Name>,
 }
 
 struct Received {
@@ -55,22 +56,23 @@ impl Sessions {
         let outcome = match body.read_to_end(&mut text) {
             Err(error) => Err(Refusal::Invalid(Problem::Io(error))),
             Ok(_) if body.limit() == 0 => Err(Refusal::TooLarge),
-            Ok(_) => self.fold(&text, &delivery.sender, now),
+            Ok(_) => self.fold(&text, delivery.sender.as_ref(), now),
         };
         (text.len() as u64, outcome)
     }
 
-    fn fold(&mut self, text: &[u8], sender: &Name, now: Millis) -> Result<(Glimpse, u64), Refusal> {
-        let mut lines = text.split(|&byte| byte == b'\n').filter(|line| !line.trim_ascii_start().is_empty()).peekable();
-        let first = lines.next().unwrap_or_default();
-        let header = Header::parse(first).map_err(|error| Refusal::Invalid(Problem::Format(error)))?;
+    fn fold(&mut self, text: &[u8], sender: Option<&Name>, now: Millis) -> Result<(Glimpse, u64), Refusal> {
+        let mut lines = lines(text).peekable();
+        let header = Header::parse(lines.next().unwrap_or_default())
+            .map_err(|error| Refusal::Invalid(Problem::Format(error)))?;
+        let identity = header.identity();
         // A sender that starts at 0 may have come back from a crash with other events than it sent before.
         let starts_over = lines.peek().is_some_and(|line| seq_of(line) == Some(0));
-        let held = self.folds.remove(&header.identity());
+        let held = self.folds.remove(&identity);
         let mut received =
             match held.filter(|held| !starts_over && held.fold.session().is_some_and(|s| *s.header() == header)) {
                 Some(held) => held,
-                None => self.start(&header, first, sender)?,
+                None => self.start(header, sender),
             };
         received.heard = now;
 
@@ -96,22 +98,20 @@ impl Sessions {
         }
         let glimpse = self.glimpse(&received, now);
         if next_seq > 0 && !matches!(outcome, Err(Refusal::Invalid(_))) {
-            self.folds.insert(header.identity(), received);
+            self.folds.insert(identity, received);
         }
         outcome.and(glimpse.map(|glimpse| (glimpse, next_seq)).ok_or(Refusal::Unavailable))
     }
 
-    fn start(&mut self, header: &Header, line: &[u8], sender: &Name) -> Result<Box<Received>, Refusal> {
+    fn start(&mut self, header: Header, sender: Option<&Name>) -> Box<Received> {
         if self.folds.len() >= MAX_SESSIONS {
             let mut times: Vec<_> = self.folds.values().map(|received| received.heard).collect();
             let cutoff = *times.select_nth_unstable(MAX_SESSIONS / 20).1;
             self.folds.retain(|_, received| received.heard > cutoff);
         }
-        let mut fold = LineFold::default();
-        fold.push(line).map_err(Refusal::Invalid)?;
-        let store = StoreLabels([(SENDER_LABEL.into(), sender.clone())].into());
-        let scope = Scope { project: self.config.project_of(header, None), store };
-        Ok(Box::new(Received { fold, totals: Totals::default(), scope, heard: 0 }))
+        let store = StoreLabels(sender.map(|sender| (SENDER_LABEL.into(), sender.clone())).into_iter().collect());
+        let scope = Scope { project: self.config.project_of(&header, None), store };
+        Box::new(Received { fold: LineFold::after(header), totals: Totals::default(), scope, heard: 0 })
     }
 
     fn hand_over(&self, Received { fold, totals, scope, .. }: &mut Received) {
@@ -141,6 +141,13 @@ impl Sessions {
             self.hand_over(&mut received);
         }
     }
+}
+
+/// The lines that are not blank.
+fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let ends = memchr::memchr_iter(b'\n', text).chain([text.len()]);
+    let lines = ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end + 1)..end]));
+    lines.filter(|line| !line.trim_ascii_start().is_empty())
 }
 
 fn seq_of(line: &[u8]) -> Option<u64> {

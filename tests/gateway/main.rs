@@ -141,7 +141,8 @@ fn recordings_count_the_same_whether_sent_or_read() {
         let read = Exporter::start(Path::new(&store), &folder.path().join("other"), &["--count-from", "all"]).scrape();
         for metric in ["dsh_requests_total", "dsh_usage_tokens_total", "dsh_context_sent_tokens_total"] {
             assert!(read.sum(metric) > 0.0);
-            exporter.wait_until(&format!(r#"{metric}{{sender="runner\"7"}}"#), read.sum(metric));
+            let scrape = exporter.wait_until(metric, read.sum(metric));
+            assert!(scrape.points.iter().all(|point| !point.labels.contains_key("sender")), "the token has no name");
         }
     }
 }
