@@ -44,7 +44,7 @@ fn forecasts(log: &LogFile, config: &Config) -> anyhow::Result<Vec<(u64, u64)>> 
 
 fn main() -> anyhow::Result<()> {
     let arguments = Arguments::parse();
-    let config = arguments.config.as_deref().map(Config::load).transpose()?.unwrap_or_default();
+    let config = arguments.config.as_deref().map(|path| Config::load(path, |_| false)).transpose()?.unwrap_or_default();
     let mut all = Vec::new();
     for log in arguments.stores.iter().flat_map(Store::logs) {
         all.extend(forecasts(&log?, &config)?);

@@ -148,10 +148,11 @@ export function eventLine({ type, seq, time, data, surfaceOp }) {
  */
 function project(cwd) {
   const parts = cwd.split(/[/\\]/).filter(Boolean);
+  const holdsHomes = (folder = "") => /^(home|users|documents and settings)$/i.test(folder);
   const isHome =
     parts.join("/") === homedir().split(/[/\\]/).filter(Boolean).join("/") ||
     /^(var\/)?root$/.test(parts.join("/")) ||
-    (parts.length <= 4 && /^(home|users|documents and settings)$/i.test(parts.at(-2) ?? ""));
+    (parts.length <= 4 && holdsHomes(parts.at(-2)) && !holdsHomes(parts.at(-4)));
   if (isHome) return "~";
   return parts.length > 0 ? `./${parts.at(-1)}` : "/";
 }

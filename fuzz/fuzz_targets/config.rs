@@ -16,7 +16,7 @@ static SESSION: LazyLock<(LineFold, Vec<Fact>)> = LazyLock::new(|| {
 });
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    match Config::parse(text, "/etc".as_ref()) {
+    match Config::parse(text, "/etc".as_ref(), dsh_exporter::metrics::is_own_label) {
         Ok(config) => check_metrics(SESSION.0.session().unwrap(), &SESSION.1, &config),
         Err(error) => assert!(!error.to_string().is_empty()),
     }

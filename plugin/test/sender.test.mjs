@@ -77,4 +77,5 @@ test("unknown types, fields and blocks leave only their size", () => {
 test("a working directory leaves only its last part, and a home nothing", () => {
   const sent = (cwd) => JSON.parse(headerLine({ version: 4, id: "a", createdAt: 1, cwd })).cwd;
   assert.deepEqual(["/srv/SECRET/shop", "/home/SECRET", "C:\\Users\\SECRET\\", "/srv/root"].map(sent), ["./shop", "~", "~", "./root"]);
+  assert.deepEqual(["/home/SECRET/users/api", "/Users/SECRET/home/web", "/home/users/SECRET"].map(sent), ["./api", "./web", "~"]);
 });

@@ -6,6 +6,7 @@ use anyhow::Context;
 use etcetera::BaseStrategy;
 
 use crate::config::Config;
+use crate::metrics::is_own_label;
 use crate::source::{LogError, LogFile, Store};
 
 /// Where the logs are, and how to read them.
@@ -24,7 +25,7 @@ pub struct Input {
 
 impl Input {
     pub fn config(&self) -> anyhow::Result<Config> {
-        Ok(self.config.as_deref().map(Config::load).transpose()?.unwrap_or_default())
+        Ok(self.config.as_deref().map(|path| Config::load(path, is_own_label)).transpose()?.unwrap_or_default())
     }
 
     /// The stores that an option or the config file names.

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use toml::Spanned;
 
 use super::pattern::Pattern;
 use crate::event::Name;
@@ -34,12 +35,12 @@ pub fn project(cwd: Option<&str>, rules: &[ProjectRule], homes: [Option<&Path>; 
         return rule.name.0.clone();
     }
     let parts: Vec<_> = cwd.split('/').filter(|part| !part.is_empty()).collect();
+    let holds_homes = |folder: &str| HOME_PARENTS.iter().any(|home| folder.eq_ignore_ascii_case(home));
     let is_home = match parts[..] {
         ["root"] | ["var", "root"] => true,
-        // As in /home/ann, /var/home/ann, C:/Users/ann and /mnt/c/Users/ann.
-        [.., parent, _] if parts.len() <= 4 && HOME_PARENTS.iter().any(|home| parent.eq_ignore_ascii_case(home)) => {
-            true
-        }
+        // As in /home/ann, /var/home/ann, C:/Users/ann and /mnt/c/Users/ann, but not /home/ann/users/api.
+        [parent, _] | [_, parent, _] if holds_homes(parent) => true,
+        [top, _, parent, _] if holds_homes(parent) && !holds_homes(top) => true,
         _ => homes.contains(&Some(path)),
     };
     if is_home { "~".into() } else { parts.last().unwrap_or(&"/").chars().take(MAX_LABEL_CHARS).collect() }
@@ -51,37 +52,37 @@ pub fn project(cwd: Option<&str>, rules: &[ProjectRule], homes: [Option<&Path>; 
 pub struct StoreRule {
     pub path: PathBuf,
     #[serde(default)]
-    pub labels: StoreLabels,
+    labels: BTreeMap<Spanned<LabelName>, LabelValue>,
+}
+
+impl StoreRule {
+    /// Its labels, unless the name of one `is_taken`.
+    pub fn labels(&self, is_taken: fn(&str) -> bool) -> Result<StoreLabels, Spanned<String>> {
+        let labels = self.labels.iter().map(|(key, value)| match &key.get_ref().0 {
+            name if is_taken(name) => {
+                Err(Spanned::new(key.span(), format!("the label `{name}` is taken; choose another name")))
+            }
+            name => Ok((name.clone(), value.0.clone())),
+        });
+        labels.collect::<Result<_, _>>().map(StoreLabels)
+    }
 }
 
 /// The labels that every session of a store carries.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct StoreLabels(pub Arc<[(Name, Name)]>);
 
-impl<'de> Deserialize<'de> for StoreLabels {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let labels = BTreeMap::<LabelName, LabelValue>::deserialize(deserializer)?;
-        Ok(Self(labels.into_iter().map(|(name, value)| (name.0, value.0)).collect()))
-    }
-}
-
 #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "Name")]
 struct LabelName(Name);
 
 impl TryFrom<Name> for LabelName {
-    type Error = String;
+    type Error = &'static str;
 
-    fn try_from(name: Name) -> Result<Self, String> {
+    fn try_from(name: Name) -> Result<Self, Self::Error> {
         let is_valid = name.starts_with(|first: char| first.is_ascii_alphabetic())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !is_valid {
-            return Err("a label name starts with a letter and has only letters, digits and `_`".into());
-        }
-        if crate::metrics::is_own_label(&name) {
-            return Err(format!("the label `{name}` is taken; choose another name"));
-        }
-        Ok(Self(name))
+        is_valid.then_some(Self(name)).ok_or("a label name starts with a letter and has only letters, digits and `_`")
     }
 }
 
@@ -110,7 +111,10 @@ mod tests {
         {
             assert_eq!(of(home), "~", "{home}");
         }
-        assert_eq!(of("/home/ann/shop"), "shop");
+        assert_eq!(of("/home/users/ann"), "~");
+        for folder in ["/home/ann/shop", "/home/ann/users/shop", "/Users/ann/home/shop"] {
+            assert_eq!(of(folder), "shop", "{folder}");
+        }
         assert_eq!(of(r"D:\work\shop\"), "shop");
         assert_eq!(of("/"), "/");
     }

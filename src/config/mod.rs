@@ -8,6 +8,8 @@ mod threshold;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
 
 pub use labels::{MAX_LABEL_CHARS, StoreLabels};
 pub use limits::Limits;
@@ -50,34 +52,57 @@ fn tables<T>(located: Vec<Located<T>>) -> Vec<T> {
     located.into_iter().map(|table| table.0).collect()
 }
 
+/// Serde would only say that it expected a sequence, or a number.
+fn check_brackets(file: &DeTable) -> Result<(), Spanned<String>> {
+    file.iter().try_for_each(|(key, value)| {
+        let advice = match (key.get_ref().as_ref(), value.get_ref()) {
+            (name @ ("threshold" | "project" | "store" | "price"), DeValue::Table(_)) => {
+                format!("write [[{name}]], with two brackets, as there can be several")
+            }
+            (name @ ("limits" | "days_off"), DeValue::Array(_)) => format!("write [{name}], with one bracket"),
+            _ => return Ok(()),
+        };
+        Err(Spanned::new(key.span(), advice))
+    })
+}
+
 /// A configuration that cannot be used.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use the config file {}: {cause}", .path.display())]
 pub struct Error {
     path: PathBuf,
-    cause: Box<dyn std::error::Error + Send + Sync>,
+    cause: Cause,
 }
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 impl Default for Config {
     fn default() -> Self {
-        Self::parse("", Path::new("")).expect("an empty config is valid")
+        Self::parse("", Path::new(""), |_| false).expect("an empty config is valid")
     }
 }
 
 impl Config {
-    pub fn load(path: &Path) -> Result<Self, Error> {
-        let load = || Self::parse(&std::fs::read_to_string(path)?, path.parent().unwrap_or(path));
+    /// A store may have no label whose name `is_taken`.
+    pub fn load(path: &Path, is_taken: fn(&str) -> bool) -> Result<Self, Error> {
+        let load = || Self::parse(&std::fs::read_to_string(path)?, path.parent().unwrap_or(path), is_taken);
         load().map_err(|cause| Error { path: path.to_owned(), cause })
     }
 
     /// Relative paths in `text` start from `folder`.
-    pub fn parse(text: &str, folder: &Path) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
+    pub fn parse(text: &str, folder: &Path, is_taken: fn(&str) -> bool) -> Result<Self, Cause> {
+        let with_line = |problem: Spanned<String>| {
+            let line = text[..problem.span().start].matches('\n').count() + 1;
+            format!("line {line}: {}", problem.get_ref())
+        };
+        check_brackets(DeTable::parse(text)?.get_ref()).map_err(with_line)?;
         let file: File = toml::from_str(text)?;
-        let locate = |StoreRule { path, labels }| {
-            Store::new(&if path.starts_with("~") { path } else { folder.join(path) }).map(|store| (store, labels))
+        let locate = |rule: StoreRule| -> Result<_, Cause> {
+            let labels = rule.labels(is_taken).map_err(with_line)?;
+            Ok((Store::new(&if rule.path.starts_with("~") { rule.path } else { folder.join(rule.path) })?, labels))
         };
         Ok(Self {
-            prices: Prices::new(tables(file.price), file.days_off)?,
+            prices: Prices::new(tables(file.price), file.days_off).map_err(with_line)?,
             limits: file.limits,
             thresholds: tables(file.threshold),
             projects: file.project,

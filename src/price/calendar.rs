@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
+use std::sync::Once;
 
 use serde::Deserialize;
+use toml::Spanned;
 
-use super::time::{date_text, parse_day};
+use super::time::{date_text, parse_day, year_of};
 
 /// The `[days_off]` table: each calendar's name, with its dates and ranges of dates.
 #[derive(Deserialize, Default, Clone, Debug)]
 #[serde(transparent)]
-pub struct DaysOff(BTreeMap<String, Vec<Days>>);
+pub struct DaysOff(BTreeMap<Spanned<String>, Vec<Days>>);
 
 impl DaysOff {
     /// Adds the other's days, joining calendars of the same name.
@@ -20,12 +22,25 @@ impl DaysOff {
         }
     }
 
-    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+    pub(super) fn names(&self) -> impl Iterator<Item = &Spanned<String>> {
+        self.0.keys()
     }
 
+    /// Warns, once, of a day in a year that the calendar does not reach.
     pub(super) fn contains(&self, calendar: &str, day: i64) -> bool {
-        self.0.get(calendar).is_some_and(|all| all.iter().any(|days| days.0.contains(&day)))
+        static WARNING: Once = Once::new();
+        let all = self.0.get(calendar).map_or(&[][..], Vec::as_slice);
+        let last = all.iter().map(|days| *days.0.end()).max();
+        if let Some(last) = last.filter(|&last| last < day && year_of(last) < year_of(day)) {
+            WARNING.call_once(|| {
+                tracing::warn!(
+                    "the calendar {calendar:?} ends with {}, so later holidays get peak prices. \
+                     Add them under [days_off] in the config file",
+                    year_of(last)
+                );
+            });
+        }
+        all.iter().any(|days| days.0.contains(&day))
     }
 }
 

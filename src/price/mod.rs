@@ -11,6 +11,7 @@ use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
+use toml::Spanned;
 
 pub use calendar::DaysOff;
 pub use row::Price;
@@ -28,19 +29,8 @@ pub struct Rates {
     pub output: f64,
 }
 
-/// Prices and calendars that are each valid but do not fit together.
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Error {
-    /// A peak rule names a calendar that does not exist.
-    #[error("a price for {provider} names the calendar {calendar:?}, which is not in [days_off]")]
-    UnknownCalendar { provider: String, calendar: String },
-    /// No peak rule names the calendar, which is how a misspelt name shows.
-    #[error("no price uses the calendar {0:?} in [days_off]; the embedded one is \"china\"")]
-    UnusedCalendar(String),
-    /// Two of the user's prices for a model start at the same time.
-    #[error("two prices for {model} on {provider} have the same `from`")]
-    Ambiguous { provider: String, model: String },
-}
+/// Prices and calendars that are each valid but do not fit together, with the place in the user's file.
+pub type Error = Spanned<String>;
 
 /// Every known price, ready for look-up.
 #[derive(Debug)]
@@ -85,26 +75,31 @@ impl Prices {
         for price in &prices {
             let models = self.histories.entry(price.provider().to_owned()).or_default();
             for model in price.models() {
-                models.entry(model.to_owned()).or_default().push(price.clone());
+                models.entry(model.into_inner().to_owned()).or_default().push(price.clone());
             }
         }
     }
 }
 
 fn check_calendars<'a>(prices: impl Iterator<Item = &'a Price>, days_off: &DaysOff) -> Result<(), Error> {
-    let used: Vec<_> = prices.filter_map(|price| Some((price.provider(), price.calendar()?))).collect();
-    if let Some(&(provider, calendar)) = used.iter().find(|(_, used)| days_off.names().all(|name| name != *used)) {
-        return Err(Error::UnknownCalendar { provider: provider.to_owned(), calendar: calendar.to_owned() });
+    let used: Vec<_> = prices.filter_map(Price::calendar).collect();
+    if let Some(name) = used.iter().find(|&&used| days_off.names().all(|name| name != used)) {
+        return Err(Error::new(name.span(), format!("the calendar {:?} is not in [days_off]", name.get_ref())));
     }
-    let unused = days_off.names().find(|name| used.iter().all(|(_, used)| used != name));
-    unused.map_or(Ok(()), |name| Err(Error::UnusedCalendar(name.to_owned())))
+    // This is how a misspelt name shows.
+    days_off.names().find(|name| !used.contains(name)).map_or(Ok(()), |name| {
+        let problem = format!("no price uses the calendar {:?}; the embedded one is \"china\"", name.get_ref());
+        Err(Error::new(name.span(), problem))
+    })
 }
 
 fn check_unambiguous(prices: &[Price]) -> Result<(), Error> {
     let mut seen = HashSet::default();
     for price in prices {
-        if let Some(model) = price.models().find(|&model| !seen.insert((price.provider(), model, price.start_ms()))) {
-            return Err(Error::Ambiguous { provider: price.provider().to_owned(), model: model.to_owned() });
+        let provider = price.provider();
+        if let Some(model) = price.models().find(|model| !seen.insert((provider, *model.get_ref(), price.start_ms()))) {
+            let problem = format!("an earlier price for {} on {provider} has the same `from`", model.get_ref());
+            return Err(Error::new(model.span(), problem));
         }
     }
     Ok(())

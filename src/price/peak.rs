@@ -1,6 +1,7 @@
 //! The hours in which a price is multiplied.
 
 use serde::Deserialize;
+use toml::Spanned;
 
 use super::DaysOff;
 use super::row::{Amount, NonEmpty};
@@ -13,24 +14,25 @@ pub(super) struct Peak {
     hours: NonEmpty<Hours>,
     factor: Amount,
     weekdays: Option<NonEmpty<Weekday>>,
-    days_off: Option<String>,
-    #[serde(default)]
-    day_offset: DayOffset,
+    days_off: Option<Spanned<String>>,
+    day_offset: Option<DayOffset>,
 }
 
 impl Peak {
-    pub fn calendar(&self) -> Option<&str> {
-        self.days_off.as_deref()
+    pub fn calendar(&self) -> Option<&Spanned<String>> {
+        self.days_off.as_ref()
     }
 
     /// The rule's factor at a peak time, else 1.
     pub fn factor_at(&self, time_ms: i64, days_off: &DaysOff) -> f64 {
         // In minutes, no time is close enough to the end of `i64` for the offset to overflow it.
         let minute = time_ms.div_euclid(MINUTE_MS);
-        let day = (minute + self.day_offset.0).div_euclid(DAY_MINUTES);
+        let calendar = self.calendar().map(|name| name.get_ref().as_str());
+        let offset = self.day_offset.unwrap_or(DayOffset(if calendar == Some("china") { 8 * 60 } else { 0 }));
+        let day = (minute + offset.0).div_euclid(DAY_MINUTES);
         let is_peak = self.hours.0.iter().any(|hours| hours.contains(minute.rem_euclid(DAY_MINUTES)))
             && self.weekdays.as_ref().is_none_or(|weekdays| weekdays.0.iter().any(|weekday| weekday.is(day)))
-            && self.calendar().is_none_or(|calendar| !days_off.contains(calendar, day));
+            && calendar.is_none_or(|calendar| !days_off.contains(calendar, day));
         if is_peak { self.factor.0 } else { 1.0 }
     }
 }
@@ -84,7 +86,7 @@ impl Weekday {
 }
 
 /// Minutes east of UTC of the place whose weekdays and dates the rule means.
-#[derive(Deserialize, Default, Clone, Copy, Debug)]
+#[derive(Deserialize, Clone, Copy, Debug)]
 #[serde(try_from = "String")]
 struct DayOffset(i64);
 

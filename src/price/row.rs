@@ -1,6 +1,7 @@
 //! One `[[price]]` table. Each value checks itself as it is read, so that an error points at its line.
 
 use serde::Deserialize;
+use toml::Spanned;
 
 use super::peak::Peak;
 use super::time::Moment;
@@ -11,10 +12,11 @@ use super::{DaysOff, Rates};
 #[serde(deny_unknown_fields)]
 pub struct Price {
     provider: Name,
-    models: NonEmpty<Name>,
+    models: NonEmpty<Spanned<Name>>,
     from: Option<Moment>,
     input: Amount,
-    cache_read: Option<Amount>,
+    /// It has no default: most prompt tokens are cache reads, so a guess would decide the bill.
+    cache_read: Amount,
     cache_write: Option<Amount>,
     output: Amount,
     peak: Option<Peak>,
@@ -25,15 +27,15 @@ impl Price {
         &self.provider.0
     }
 
-    pub(super) fn models(&self) -> impl Iterator<Item = &str> {
-        self.models.0.iter().map(|model| model.0.as_str())
+    pub(super) fn models(&self) -> impl Iterator<Item = Spanned<&str>> {
+        self.models.0.iter().map(|model| Spanned::new(model.span(), model.get_ref().0.as_str()))
     }
 
     pub(super) fn start_ms(&self) -> i64 {
         self.from.map_or(i64::MIN, |from| from.0)
     }
 
-    pub(super) fn calendar(&self) -> Option<&str> {
+    pub(super) fn calendar(&self) -> Option<&Spanned<String>> {
         self.peak.as_ref()?.calendar()
     }
 
@@ -41,7 +43,7 @@ impl Price {
         let factor = self.peak.as_ref().map_or(1.0, |peak| peak.factor_at(time_ms, days_off));
         Rates {
             input: self.input.0 * factor,
-            cache_read: self.cache_read.unwrap_or(self.input).0 * factor,
+            cache_read: self.cache_read.0 * factor,
             cache_write: self.cache_write.unwrap_or(self.input).0 * factor,
             output: self.output.0 * factor,
         }

@@ -2,7 +2,7 @@ use super::*;
 
 const DEEPSEEK: &str = "deepseek-official";
 const FLASH: &str = "deepseek-v4-flash";
-const ACME: &str = "[[price]]\nprovider = 'acme'\nmodels = ['m']\ninput = 1\noutput = 4\n";
+const ACME: &str = "[[price]]\nprovider = 'acme'\nmodels = ['m']\ninput = 1\ncache_read = 0.1\noutput = 4\n";
 
 fn load(config: &str) -> Result<Prices, Error> {
     let file: PriceFile = toml::from_str(config).unwrap();
@@ -62,16 +62,18 @@ fn the_peak_doubles_every_rate_and_cache_writes_cost_a_miss() {
 }
 
 #[test]
-fn cache_rates_default_to_the_input_rate() {
+fn the_rate_of_cache_writes_defaults_to_the_input_rate() {
     let rates = |more| load(&format!("{ACME}{more}")).unwrap().rates("acme", "m", 0).unwrap();
-    assert_eq!(rates("cache_read = 0"), Rates { input: 1.0, cache_read: 0.0, cache_write: 1.0, output: 4.0 });
-    assert_eq!(rates("cache_write = 2"), Rates { input: 1.0, cache_read: 1.0, cache_write: 2.0, output: 4.0 });
+    assert_eq!(rates(""), Rates { input: 1.0, cache_read: 0.1, cache_write: 1.0, output: 4.0 });
+    assert_eq!(rates("cache_write = 2"), Rates { input: 1.0, cache_read: 0.1, cache_write: 2.0, output: 4.0 });
 }
 
 #[test]
 fn user_prices_win_from_their_date_on() {
     let price = |from, input| {
-        format!("[[price]]\nprovider='{DEEPSEEK}'\nmodels=['{FLASH}']\nfrom={from}\ninput={input}\noutput=1\n")
+        format!(
+            "[[price]]\nprovider='{DEEPSEEK}'\nmodels=['{FLASH}']\nfrom={from}\ninput={input}\ncache_read=0\noutput=1\n"
+        )
     };
     let config = price("2026-09-01", 5) + &price("2026-12-01", 7) + &price("2026-11-01", 6);
     let expected =
@@ -111,8 +113,10 @@ fn hours_can_cross_midnight() {
 #[test]
 fn days_begin_at_the_rules_offset() {
     let config = |days| format!("{ACME}[price.peak]\nhours = ['00:00-24:00']\nfactor = 3\n{days}");
-    let holiday = config("days_off = 'china'\nday_offset = '+08:00'");
+    let holiday = config("days_off = 'china'");
     assert_input(&holiday, "acme", "m", &[("2026-09-30T15:59", 3.0), ("2026-09-30T16:00", 1.0)]);
+    let in_utc = config("days_off = 'china'\nday_offset = '+00:00'");
+    assert_input(&in_utc, "acme", "m", &[("2026-09-30T23:59", 3.0), ("2026-10-01T00:00", 1.0)]);
     let monday = config("weekdays = ['mon']\nday_offset = '-05:00'");
     assert_input(&monday, "acme", "m", &[("2027-03-01T04:59", 1.0), ("2027-03-01T05:00", 3.0)]);
 }
@@ -130,8 +134,8 @@ fn any_time_is_safe() {
 #[test]
 fn a_bad_value_is_reported_with_its_line() {
     for (line, message) in [
-        ("cache_read = -1", "from 0 to"),
-        ("cache_read = nan", "from 0 to"),
+        ("cache_write = -1", "from 0 to"),
+        ("cache_write = nan", "from 0 to"),
         ("cache_write = inf", "from 0 to"),
         ("cached = 1", "unknown field"),
         ("from = 'soon'", "expected a date"),
@@ -160,11 +164,9 @@ fn a_bad_value_is_reported_with_its_line() {
 }
 
 #[test]
-fn prices_and_calendars_must_fit_together() {
-    let error = |config: &str| load(config).unwrap_err();
-    let unknown = format!("{ACME}peak = {{ hours = ['01:00-02:00'], factor = 2, days_off = 'us' }}");
-    assert_eq!(error(&unknown), Error::UnknownCalendar { provider: "acme".into(), calendar: "us".into() });
-    assert!(load(&format!("{unknown}\n[days_off]\nus = [2027-07-05]")).is_ok());
-    assert_eq!(error("[days_off]\nChina = [2028-01-03]"), Error::UnusedCalendar("China".into()));
-    assert_eq!(error(&ACME.repeat(2)), Error::Ambiguous { provider: "acme".into(), model: "m".into() });
+fn a_calendar_of_the_users_own_has_its_days_in_utc() {
+    let config = format!(
+        "{ACME}peak = {{ hours = ['00:00-24:00'], factor = 2, days_off = 'us' }}\n[days_off]\nus = [2027-07-05]"
+    );
+    assert_input(&config, "acme", "m", &[("2027-07-04T23:59", 2.0), ("2027-07-05T00:00", 1.0)]);
 }

@@ -1,7 +1,7 @@
 //! Dates and times as the configuration spells them, turned into plain numbers.
 
-use jiff::Timestamp;
 use jiff::civil::{Date, DateTime, date};
+use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
 pub(super) const MINUTE_MS: i64 = 60_000;
@@ -39,6 +39,11 @@ pub(super) fn date_text(value: toml::Value) -> String {
 /// The days from 1 January 1970 to a `YYYY-MM-DD`.
 pub(super) fn parse_day(text: &str) -> Option<i64> {
     Some(Date::strptime("%F", text).ok()?.duration_since(EPOCH).as_hours() / 24)
+}
+
+/// The year of a day that is counted from 1 January 1970.
+pub(super) fn year_of(day: i64) -> i16 {
+    EPOCH.saturating_add(SignedDuration::from_secs(day.saturating_mul(DAY_MINUTES * 60))).year()
 }
 
 /// The minutes from midnight to an `HH:MM`, up to `24:00`.

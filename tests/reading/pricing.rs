@@ -41,3 +41,17 @@ fn another_route_to_the_same_model_has_no_price() {
     assert_fields(&row, &json!({"cost_usd": null, "unpriced_tokens": 1_000_000}));
     assert_eq!(row["usage"]["input"], 1_000_000);
 }
+
+#[test]
+fn peak_prices_past_the_end_of_their_calendar_bring_one_warning() {
+    const CONFIG: &str = "days_off.own = [2020-05-01]
+        [[price]]\nprovider = 'p'\nmodels = ['m']\ninput = 1\ncache_read = 0\noutput = 1
+        peak = { hours = ['00:00-24:00'], factor = 2, days_off = 'own' }";
+    for (time, warnings) in [("2020-12-31T23:00Z", 0), ("2021-01-01T00:00Z", 1)] {
+        let mut log = Log::at("priced", time.parse::<jiff::Timestamp>().unwrap().as_millisecond());
+        log.route("p", "m", 1000).ask("hello").call(usage(1, 0, 0)).call(usage(1, 0, 0));
+        let home = Home::of(&[&log]);
+        let messages = String::from_utf8(home.try_scan(&[&home.config(CONFIG)]).stderr).unwrap();
+        assert_eq!(messages.matches(r#"the calendar "own" ends with 2020"#).count(), warnings, "{messages}");
+    }
+}

@@ -7,6 +7,7 @@ use crate::support::*;
 #[test]
 fn an_error_names_the_file_the_line_and_the_cause() {
     const PRICE: &str = "[[price]]\nprovider = 'p'\nmodels = ['m']\noutput = 1";
+    const RATES: &str = "input = 1\ncache_read = 0";
     let home = Home::of(&[]);
     for (text, line, cause) in [
         ("\n[limits\n", 2, "]"),
@@ -22,15 +23,27 @@ fn an_error_names_the_file_the_line_and_the_cause() {
         ("[[store]]\npath = 'a'\nlabels.cost-centre = 'x'", 3, "only letters"),
         (&format!("{PRICE}\ninput = -1"), 5, "-1"),
         (&format!("{PRICE}\ninput = 1\nfrom = 'soon'"), 6, "soon"),
-        (&format!("{PRICE}\ninput = 1\n\n{PRICE}"), 7, "missing field `input`"),
+        (&format!("{PRICE}\n{RATES}\n\n{PRICE}"), 8, "missing field `input`"),
+        (&format!("{PRICE}\ninput = 1"), 1, "missing field `cache_read`"),
+        (&format!("{PRICE}\n{RATES}\n{PRICE}\n{RATES}"), 9, "an earlier price for m on p has the same `from`"),
+        (
+            &format!("{PRICE}\n{RATES}\npeak.hours = ['01:00-02:00']\npeak.factor = 2\npeak.days_off = 'us'"),
+            9,
+            "\"us\" is not in",
+        ),
+        ("[days_off]\nchina = []\nChina = [2028-01-03]", 3, "no price uses the calendar \"China\""),
+        ("\n[threshold]\nratio = 0.5", 2, "write [[threshold]]"),
+        ("[project]", 1, "write [[project]]"),
+        ("[store]", 1, "write [[store]]"),
+        ("[price]", 1, "write [[price]]"),
+        ("[[limits]]\nslots = 1", 1, "write [limits]"),
+        ("[[days_off]]", 1, "write [days_off]"),
     ] {
         let output = home.try_scan(&[&home.config(text)]);
         let error = String::from_utf8(output.stderr).unwrap();
         assert_eq!(output.status.code(), Some(1), "{text}");
-        assert!(
-            ["config.toml", &format!("line {line},"), cause].iter().all(|part| error.contains(part)),
-            "{text}\n{error}"
-        );
+        let names_line = [',', ':'].iter().any(|end| error.contains(&format!("line {line}{end}")));
+        assert!(error.contains("config.toml") && names_line && error.contains(cause), "{text}\n{error}");
     }
 }
 
