@@ -104,5 +104,6 @@ fn a_damaged_log_is_counted_on_once_it_is_mended() {
     assert_eq!(reach(&exporter, REQUESTS, 2).sum(UNREADABLE), 1.0);
     rewrite(&path, &sound);
     site.work(&mut log, 1);
-    assert_eq!(reach(&exporter, REQUESTS, 3).sum(UNREADABLE), 0.0);
+    reach(&exporter, REQUESTS, 3);
+    exporter.wait_until(UNREADABLE, 0.0);
 }
