@@ -36,6 +36,8 @@ pub enum Problem {
     LineTooLong,
     #[error("the zstd frame at byte {offset} decodes to more than the limit of {} GiB", super::frames::MAX_FRAME_BYTES >> 30)]
     FrameTooLarge { offset: u64 },
+    #[error("the zstd frame at byte {offset} has a window above the limit of 128 MiB; compress it without --long")]
+    WindowTooLarge { offset: u64 },
     #[error("there is no such store; --store names another")]
     NoStore,
     #[error("reading was stopped")]
@@ -59,9 +61,10 @@ impl Problem {
             Self::Permission => Cause::Permission,
             Self::Io(_) | Self::NoStore | Self::Stopped => Cause::Io,
             Self::Format(DecodeError::Unsupported(_)) => Cause::Unsupported,
-            Self::Line { error: DecodeError::TooDeep, .. } | Self::LineTooLong | Self::FrameTooLarge { .. } => {
-                Cause::Limit
-            }
+            Self::Line { error: DecodeError::TooDeep, .. }
+            | Self::LineTooLong
+            | Self::FrameTooLarge { .. }
+            | Self::WindowTooLarge { .. } => Cause::Limit,
             Self::Line { .. } | Self::Format(_) | Self::Surface { .. } | Self::Frame { .. } => Cause::Damaged,
         }
     }

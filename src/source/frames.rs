@@ -62,6 +62,9 @@ impl FrameDecoder {
 
             // The next frame is large, torn or damaged. A first pass tells which, without passing anything on.
             if stream_frame(log, offset, end, |_| Ok(()))?.is_none() {
+                if self.finds_later_frame() {
+                    return Err(Problem::Frame { offset, error: io::Error::other("it runs into the next frame") });
+                }
                 break;
             }
             let Some(next) = stream_frame(log, offset, end, |bytes| sink(bytes, None))? else { break };
@@ -69,6 +72,14 @@ impl FrameDecoder {
             sink(&[], Some(offset))?;
         }
         Ok(())
+    }
+
+    /// Whether a sound frame ends the input. Only a log's last frame can be torn, and no checksum covers a length.
+    fn finds_later_frame(&mut self) -> bool {
+        memchr::memmem::rfind(&self.input, &zstd_safe::MAGICNUMBER.to_le_bytes()).is_some_and(|start| {
+            self.output.clear();
+            start > 0 && self.context.decompress(&mut self.output, &self.input[start..]).is_ok()
+        })
     }
 }
 
@@ -88,6 +99,9 @@ fn stream_frame(
             Ok(bytes) => bytes,
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(None),
             Err(error) if error.raw_os_error().is_some() => return Err(error.into()),
+            Err(error) if error.to_string().contains("too much memory") => {
+                return Err(Problem::WindowTooLarge { offset });
+            }
             Err(error) => return Err(Problem::Frame { offset, error }),
         };
         let length = bytes.len();
