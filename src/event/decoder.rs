@@ -35,8 +35,7 @@ impl Decoder {
 
     /// Appends the line's events to `events`. A line that fails leaves the decoder as it was.
     pub fn decode(&mut self, line: &[u8], events: &mut Vec<Event>) -> Result<(), DecodeError> {
-        let text = simdutf8::basic::from_utf8(line).map_err(|_| DecodeError::NotUtf8)?;
-        let Line { seq, time, data, op } = serde_json::from_str(text)?;
+        let Line { seq, time, data, op } = Line::parse(line)?;
         if seq != self.next_seq {
             return Err(DecodeError::Sequence { expected: self.next_seq, found: seq });
         }

@@ -51,9 +51,7 @@ pub fn reader(kind: &str) -> Option<fn(&str) -> Option<Body>> {
             |data| Some(Body::Todos(by_status(&parse::<Todos>(data)?.todos, ["pending", "in_progress", "completed"])))
         }
         "subagent/catalog" => |data| Some(Body::SubagentLaunched { child: parse::<Catalog>(data)?.child_id.0 }),
-        "context/rewrite" => {
-            |data| parse(data).map(|Rewrite { mode, replacement_seq }| Body::Rewrite { mode: mode.0, replacement_seq })
-        }
+        "context/rewrite" => |data| Some(Body::Rewrite { mode: parse::<Rewrite>(data)?.mode.0 }),
         "graph/change" => |data| Some(Body::Graph(Box::new(parse::<GraphChange>(data)?.into()))),
         "compaction/preparation/planned" => |data| {
             preparation(data, |logged| {
@@ -102,10 +100,8 @@ struct Catalog {
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 struct Rewrite {
     mode: Lossy,
-    replacement_seq: Option<u64>,
 }
 
 #[derive(Deserialize)]

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 
 use super::scalar::Time;
 use super::shapes::{self, Data};
-use super::{Millis, SurfaceOp};
+use super::{DecodeError, Millis, SurfaceOp, repeats};
 
 /// A line after the header.
 pub struct Line<'a> {
@@ -17,6 +17,18 @@ pub struct Line<'a> {
     pub time: Millis,
     pub data: Data<'a>,
     pub op: SurfaceOp,
+}
+
+impl<'a> Line<'a> {
+    #[inline]
+    pub fn parse(line: &'a [u8]) -> Result<Self, DecodeError> {
+        let text = simdutf8::basic::from_utf8(line).map_err(|_| DecodeError::NotUtf8)?.trim_ascii_end();
+        // Texts are read as bytes, where serde_json lets control characters pass. A sound line rarely has any.
+        if text.bytes().fold(u8::MAX, u8::min) < b' ' {
+            serde_json::from_str::<IgnoredAny>(text)?;
+        }
+        repeats::request_header(text).map_or_else(|| Ok(serde_json::from_str(text)?), Ok)
+    }
 }
 
 #[derive(Deserialize)]

@@ -7,9 +7,11 @@ mod decoder;
 mod extension;
 mod header;
 mod line;
+mod repeats;
 mod scalar;
 mod shapes;
 mod stream;
+pub mod words;
 
 use std::ops::AddAssign;
 use std::sync::Arc;
@@ -124,7 +126,6 @@ pub enum Body {
     Todos(TodoCounts),
     Rewrite {
         mode: Name,
-        replacement_seq: Option<u64>,
     },
     Preparation {
         id: Name,

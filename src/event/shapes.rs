@@ -104,6 +104,11 @@ pub fn read<'de, D: Deserializer<'de>>(kind: &str, data: D) -> Result<Data<'de>,
     Ok(Data::Event(body))
 }
 
+/// Reads the text of a `request/header`'s data, if it is sound.
+pub fn request_header(data: &str) -> Option<RequestHeader> {
+    serde_json::from_str::<HeaderEvent>(data).ok()?.header.priced::<serde_json::Error>().ok()
+}
+
 #[derive(Deserialize)]
 struct Position {
     turn: u32,
@@ -129,8 +134,8 @@ struct EndSeed {
 }
 
 #[derive(Deserialize)]
-struct Wrapped<M> {
-    message: M,
+pub struct Wrapped<M> {
+    pub message: M,
 }
 
 #[derive(Deserialize)]

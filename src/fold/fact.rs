@@ -64,7 +64,6 @@ pub enum What {
     Switch(Switch),
     Rewrite {
         mode: Name,
-        replacement_seq: Option<u64>,
     },
     Preparation {
         strategy: Name,

@@ -72,6 +72,32 @@ fn a_frame_with_a_wrong_checksum_is_refused_whole() {
 }
 
 #[test]
+fn a_wrong_block_length_does_not_pass_for_a_write_in_progress() {
+    assert_refused("damaged", "runs into the next frame", |_, path| {
+        let raw_block_of_4_kib = [0x28, 0xb5, 0x2f, 0xfd, 0x00, 0x38, 0x01, 0x80, 0x00, b'\n'];
+        append(path, &[&raw_block_of_4_kib[..], &frame(b"\n")].concat());
+    });
+}
+
+#[test]
+fn a_window_of_more_than_128_mib_is_refused() {
+    assert_refused("limit", "window above the limit of 128 MiB", |_, path| {
+        let mut frame = run_length_frame(b'\n', 3);
+        frame[5] = (28 - 10) << 3;
+        append(path, &frame);
+    });
+}
+
+#[test]
+fn a_raw_control_character_in_a_text_is_refused() {
+    assert_refused("damaged", "invalid JSON", |log, path| {
+        let data = "{\"content\":[{\"type\":\"text\",\"text\":\"a\u{1}b\"}]}";
+        let line = format!(r#"{{"type":"user/message","seq":{},"time":1,"data":{data}}}"#, log.events.len());
+        append(path, &frame((line + "\n").as_bytes()));
+    });
+}
+
+#[test]
 fn a_newer_format_is_refused() {
     assert_refused("unsupported", "log format v5 is not supported", |_, path| {
         append(&path.with_file_name("session.v5.jsonl.zstd"), b"?")

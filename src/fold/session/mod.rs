@@ -134,7 +134,7 @@ impl Session {
                 journal.record(What::SubagentLaunched { child });
             }
             Body::Todos(todos) => self.todos = Some(todos),
-            Body::Rewrite { mode, replacement_seq } => journal.record(What::Rewrite { mode, replacement_seq }),
+            Body::Rewrite { mode } => journal.record(What::Rewrite { mode }),
             Body::Preparation { id, stage } => self.compactions.prepare(id, stage, journal),
             Body::Graph(next) => {
                 if self.graph.as_ref().is_none_or(|graph| graph.id == next.id && graph.revision < next.revision) {

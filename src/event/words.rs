@@ -1,0 +1,86 @@
+//! The words of a message. Only `show` reads them.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::scalar::string;
+use super::shapes::Wrapped;
+
+/// A piece of a message.
+pub struct Block {
+    /// What it is, unless it is plain text. These words are not the log's.
+    pub label: Option<String>,
+    pub text: String,
+}
+
+#[derive(Deserialize)]
+struct Line<'a> {
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(borrow)]
+    data: &'a RawValue,
+}
+
+#[derive(Deserialize)]
+struct Message<'a> {
+    #[serde(borrow)]
+    content: Vec<Fields<'a>>,
+}
+
+#[derive(Deserialize)]
+struct HeaderEvent {
+    header: Header,
+}
+
+#[derive(Deserialize)]
+struct Header {
+    system: Option<Box<RawValue>>,
+}
+
+/// A plugin's block may give these fields any type.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Fields<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Option<&'a RawValue>,
+    content: Option<&'a RawValue>,
+    text: Option<&'a RawValue>,
+    name: Option<&'a RawValue>,
+    arguments: Option<&'a RawValue>,
+    tool_name: Option<&'a RawValue>,
+}
+
+/// The blocks of a line that the fold took as a message or a request's header. It has bounded their nesting.
+pub fn blocks(line: &[u8]) -> serde_json::Result<Vec<Block>> {
+    let Line { kind, data } = serde_json::from_slice(line)?;
+    let message = match kind.as_str() {
+        "request/header" => {
+            let system = HeaderEvent::deserialize(data)?.header.system;
+            return Ok(vec![Block { label: None, text: text(system.as_deref()) }]);
+        }
+        "user/message" => Message::deserialize(data)?,
+        _ => Wrapped::deserialize(data)?.message,
+    };
+    Ok(message.content.into_iter().flat_map(Fields::blocks).collect())
+}
+
+impl Fields<'_> {
+    fn blocks(self) -> Vec<Block> {
+        let kind = text(self.kind);
+        let (label, text) = match kind.as_str() {
+            "tool-result" => {
+                let inner: Option<Vec<Fields>> = self.content.and_then(|raw| serde_json::from_str(raw.get()).ok());
+                return inner.into_iter().flatten().flat_map(Fields::blocks).collect();
+            }
+            "text" => (None, text(self.text)),
+            "tool-call" => (Some("call".into()), format!("{} {}", text(self.name), text(self.arguments))),
+            _ => (Some(kind), text(self.text.or(self.tool_name))),
+        };
+        vec![Block { label, text }]
+    }
+}
+
+fn text(raw: Option<&RawValue>) -> String {
+    // A lone surrogate takes three bytes, and each has become a replacement character.
+    string(raw).unwrap_or_default().replace("\u{fffd}\u{fffd}\u{fffd}", "\u{fffd}")
+}
