@@ -13,9 +13,9 @@ use crate::now;
 use crate::report::Screen;
 use crate::report::format::plural;
 use crate::report::history::History;
-use crate::report::locate::{Fit, furthest, latest, locate};
+use crate::report::locate::{Fit, furthest, later, locate};
 use crate::report::show::Show;
-use crate::source::LogFile;
+use crate::source::{LogError, LogFile};
 use crate::text::printable;
 
 /// How many sessions an error lists when a name fits several.
@@ -54,11 +54,7 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let config = arguments.input.config()?;
-    let log = find(&arguments, &config)?;
-    let mut history = History::default();
-    // What comes before the damage in a log is still worth showing.
-    let damage = history.read(&log, &config);
-    history.settle(&config);
+    let Folded { log, history, damage } = find(&arguments, &config)?;
     let Some(summary) = history.summary(&log, &config) else {
         damage?;
         bail!("the session's log is empty");
@@ -82,7 +78,30 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     Ok(if shown? && is_whole { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn find(arguments: &Arguments, config: &Config) -> anyhow::Result<LogFile> {
+/// What comes before the damage in a log is still worth showing.
+struct Folded {
+    log: LogFile,
+    history: History,
+    damage: Result<(), LogError>,
+}
+
+fn fold(log: LogFile, config: &Config) -> Folded {
+    let mut history = History::default();
+    let damage = history.read(&log, config);
+    history.settle(config);
+    Folded { log, history, damage }
+}
+
+/// The session with the latest event. It is nearly always in the log that was written last, which is folded only once.
+fn latest(mut logs: Vec<LogFile>, config: &Config) -> (Option<Folded>, Vec<LogError>) {
+    logs.sort_by_key(|log| log.modified);
+    let Some(newest) = logs.pop().map(|log| fold(log, config)) else { return (None, Vec::new()) };
+    let end = newest.history.summary(&newest.log, config).map(|summary| (summary.last_activity, summary.format));
+    let (rival, errors) = later(logs, end, config);
+    (Some(rival.map_or(newest, |log| fold(log, config))), errors)
+}
+
+fn find(arguments: &Arguments, config: &Config) -> anyhow::Result<Folded> {
     let (logs, mut errors) = arguments.input.logs(config)?;
     let name = &arguments.session;
     let (log, unreadable) = if name == "latest" {
@@ -94,7 +113,8 @@ fn find(arguments: &Arguments, config: &Config) -> anyhow::Result<LogFile> {
             let list: String = labels.map(|label| format!("\n  {}", printable(label))).collect();
             bail!("{name:?} fits {count} sessions{}:{list}", if count > LISTED_CANDIDATES { ", such as" } else { "" });
         }
-        (located.sessions.pop_first().and_then(|(_, copies)| furthest(copies, config)), located.errors)
+        let log = located.sessions.pop_first().and_then(|(_, copies)| furthest(copies, config));
+        (log.map(|log| fold(log, config)), located.errors)
     };
     errors.extend(unreadable);
     if log.is_none() {

@@ -18,7 +18,7 @@ pub use fact::{
     ToolOutcome, Trigger, What, delegates,
 };
 pub use session::Session;
-pub use surface::{BrokenSurface, Visible};
+pub use surface::{BrokenSurface, STALE_PROMPT, Visible};
 pub use totals::Totals;
 
 /// Defines a closed vocabulary: an enum with its names and the list of its values.

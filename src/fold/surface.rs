@@ -11,7 +11,7 @@ use crate::event::{Millis, Name, SurfaceOp};
 const MAX_PAYERS: usize = 1024;
 
 /// The producer under which superseded system prompts pay rent.
-const STALE_PROMPT: &str = "system-prompt";
+pub const STALE_PROMPT: &str = "system-prompt";
 
 /// A replacement that names a message which is not on the surface.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

@@ -47,8 +47,9 @@ pub fn router(stores: Vec<Store>, config: Arc<Config>, board: Arc<Mutex<Board>>,
 /// Runs parallel work on threads of its own and on half of the cores, so that following and scrapes go on meanwhile.
 fn aside<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().div_ceil(2));
-    match rayon::ThreadPoolBuilder::new().num_threads(threads).build() {
-        Ok(pool) => pool.install(work),
-        Err(_) => work(),
-    }
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build()
+        .expect("the host can start a few threads")
+        .install(work)
 }

@@ -1,18 +1,14 @@
 //! Finds a session's log by name, reading headers only.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 
 use rayon::prelude::*;
 
 use super::scan;
 use crate::config::Config;
-use crate::event::{Header, Name};
+use crate::event::{Millis, Name};
 use crate::metrics::session_label;
-use crate::source::{Cursor, LogError, LogFile, Problem, read_lines};
-
-/// Nearly every header ends within this many bytes of its log.
-const HEADER_BYTES: u64 = 4096;
+use crate::source::{LogError, LogFile, read_header};
 
 /// How well a name fits a session, best first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,35 +63,15 @@ fn by_header(logs: &[LogFile], name: &str, loosest: Fit) -> Located {
     located
 }
 
-fn read_header(log: &LogFile) -> Result<Option<Header>, Problem> {
-    let (mut file, mut header) = (File::open(&log.path)?, None);
-    for end in [log.size.min(HEADER_BYTES), log.size] {
-        let outcome = read_lines(&mut file, log.compressed, &mut Cursor::default(), end, |line| {
-            if line.trim_ascii().is_empty() {
-                return Ok(());
-            }
-            header = Some(Header::parse(line).map_err(Problem::Format)?);
-            Err(Problem::Stopped)
-        });
-        if header.is_some() {
-            break;
-        }
-        outcome?;
-    }
-    Ok(header)
-}
-
-/// The log with the latest event. A log is not written before its events happen, so older files are not folded.
-pub fn latest(mut logs: Vec<LogFile>, config: &Config) -> (Option<LogFile>, Vec<LogError>) {
-    let fold = |logs| scan(logs, config, |(): &mut (), _, _| {}, |_| {});
-    logs.sort_by_key(|log| log.modified);
-    let (mut sessions, mut errors, _) = fold(logs.pop().into_iter().collect());
-    logs.retain(|log| sessions.iter().all(|newest| log.modified_ms() >= newest.summary.last_activity));
-    let (rivals, more_errors, _) = fold(logs);
-    sessions.extend(rivals);
-    errors.extend(more_errors);
-    let latest = sessions.into_iter().max_by_key(|scanned| (scanned.summary.last_activity, scanned.summary.format));
-    (latest.map(|scanned| scanned.log), errors)
+/// The log whose latest event comes after this time, or in a newer format at it.
+///
+/// A log is not written before its events happen, so older files are not folded.
+pub fn later(mut logs: Vec<LogFile>, than: Option<(Millis, u64)>, config: &Config) -> (Option<LogFile>, Vec<LogError>) {
+    logs.retain(|log| than.is_none_or(|(time, _)| log.modified_ms() >= time));
+    let (sessions, errors, _) = scan(logs, config, |(): &mut (), _, _| {}, |_| {});
+    let latest =
+        sessions.into_iter().map(|scanned| ((scanned.summary.last_activity, scanned.summary.format), scanned.log));
+    (latest.filter(|(end, _)| Some(*end) > than).max_by_key(|(end, _)| *end).map(|(_, log)| log), errors)
 }
 
 /// Of the copies of one session, the one that `scan` shows.

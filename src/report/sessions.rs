@@ -25,7 +25,10 @@ fn nested<'s>(sessions: &[&'s Summary]) -> Vec<(&'s Summary, bool)> {
     let parent_of = |&index: &usize| {
         let child = sessions[index];
         let parent = child.parent.as_ref().filter(|_| child.kind == "subagent")?;
-        by_identity.range((parent, 0)..(parent, child.created_at)).next_back().map(|(_, &index)| index)
+        by_identity
+            .range((parent, 0)..=(parent, child.created_at))
+            .map(|(_, &found)| found)
+            .rfind(|&found| found != index)
     };
     let mut lineages: Vec<Vec<_>> =
         (0..sessions.len()).map(|index| successors(Some(index), parent_of).take(MAX_LINEAGE).collect()).collect();

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::{Cursor, LogError, LogFile, Problem, read_lines};
 use crate::event::{DecodeError, Decoder, Event, Header, NEWEST_FORMAT};
-use crate::fold::{Fact, Session, Totals};
+use crate::fold::{BrokenSurface, Fact, Session, Totals};
 use crate::price::Prices;
 
 /// Facts are handed over in batches of about this many, so that a long log needs no more memory than a short one.
@@ -27,25 +27,26 @@ impl LineFold {
     }
 
     pub fn push(&mut self, line: &[u8]) -> Result<(), Problem> {
+        self.push_with(line, Session::apply)
+    }
+
+    /// As [`Self::push`], for a caller that looks at each event as it applies it.
+    pub fn push_with(
+        &mut self,
+        line: &[u8],
+        mut apply: impl FnMut(&mut Session, Event) -> Result<(), BrokenSurface>,
+    ) -> Result<(), Problem> {
         self.lines += 1;
         if line.trim_ascii_start().is_empty() {
             return Ok(());
         }
-        match &mut self.folding {
-            Some((decoder, _)) => {
-                decoder.decode(line, &mut self.events).map_err(|error| Problem::Line { line: self.lines, error })?;
-            }
-            None => {
-                let header = Header::parse(line).map_err(Problem::Format)?;
-                self.folding = Some((Decoder::new(&header), Session::new(header)));
-            }
-        }
-        self.apply_events()
-    }
-
-    fn apply_events(&mut self) -> Result<(), Problem> {
-        let Some((_, session)) = &mut self.folding else { return Ok(()) };
-        let applied = self.events.drain(..).try_for_each(|event| session.apply(event));
+        let Some((decoder, session)) = &mut self.folding else {
+            let header = Header::parse(line).map_err(Problem::Format)?;
+            self.folding = Some((Decoder::new(&header), Session::new(header)));
+            return Ok(());
+        };
+        decoder.decode(line, &mut self.events).map_err(|error| Problem::Line { line: self.lines, error })?;
+        let applied = self.events.drain(..).try_for_each(|event| apply(session, event));
         applied.map_err(|error| Problem::Surface { line: self.lines, error })
     }
 
@@ -60,6 +61,11 @@ impl LineFold {
     /// Whether enough facts are ready to be taken before the next line.
     pub fn has_full_batch(&self) -> bool {
         self.session().is_some_and(|session| session.facts_ready() >= FACTS_PER_BATCH)
+    }
+
+    /// How many lines it has taken.
+    pub fn lines(&self) -> u64 {
+        self.lines
     }
 
     /// The seq that the next event must have.

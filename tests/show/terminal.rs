@@ -29,7 +29,7 @@ fn on_terminal(log: &std::path::Path, width: usize, request: Option<u64>) -> Str
     let show = Show { log: &log, history: &history, summary: &summary, screen, request, all: false, full: false };
     show.overview(&mut out, 0).unwrap();
     show.search(&mut out, "xx").unwrap();
-    show.recall(&mut out, history.transcript.seqs().last().unwrap()).unwrap();
+    show.recall(&mut out, history.transcript.messages().last().unwrap().seq).unwrap();
     String::from_utf8(out).unwrap()
 }
 

@@ -13,9 +13,9 @@ pub use transcript::{Message, Removal, Shown, Transcript};
 
 use super::RequestRow;
 use crate::config::Config;
-use crate::event::{Decoder, Event, Header, Name, ToolSchema};
-use crate::fold::{Session, Totals, What};
-use crate::source::{Cursor, LogError, LogFile, Problem, read_lines};
+use crate::event::{Name, ToolSchema};
+use crate::fold::{Totals, What};
+use crate::source::{Cursor, LineFold, LogError, LogFile, Problem, read_lines};
 use crate::summary::Summary;
 
 /// A request, and what only a view in depth shows of it.
@@ -37,10 +37,9 @@ pub struct History {
     pub transcript: Transcript,
     /// The ids of the subagents that it launched.
     pub subagents: Vec<Name>,
-    folding: Option<(Decoder, Session)>,
+    fold: LineFold,
     totals: Totals,
     cursor: Cursor,
-    lines: u64,
     /// By reply, inherited ones included: a fork's facts can come later than its events.
     thresholds: Vec<Option<u64>>,
     damaged: bool,
@@ -69,24 +68,19 @@ impl History {
 
     /// Concludes what is still open, for a log that is not expected to go on.
     pub fn settle(&mut self, config: &Config) {
-        let Some((decoder, session)) = &mut self.folding else { return };
-        let mut events = Vec::new();
-        decoder.flush(&mut events);
-        // These events replace no message, so they cannot fail.
-        events.into_iter().for_each(|event| drop(session.apply(event)));
-        session.settle();
+        self.fold.settle();
         self.settled = true;
         self.take_facts(config);
     }
 
     /// How many lines were read. Nothing changes unless this does.
     pub fn lines(&self) -> u64 {
-        self.lines
+        self.fold.lines()
     }
 
     /// `None` until the header has been read.
     pub fn summary(&self, log: &LogFile, config: &Config) -> Option<Summary> {
-        let (_, session) = self.folding.as_ref()?;
+        let session = self.fold.session()?;
         let project = config.project_of(session.header(), Some(&log.path));
         Some(Summary { incomplete: self.damaged, ..Summary::new(session, &self.totals, project, config) })
     }
@@ -97,31 +91,21 @@ impl History {
     }
 
     fn push(&mut self, line: &[u8], config: &Config) -> Result<(), Problem> {
-        self.lines += 1;
-        if line.trim_ascii_start().is_empty() {
-            return Ok(());
-        }
-        let Some((decoder, session)) = &mut self.folding else {
-            let header = Header::parse(line).map_err(Problem::Format)?;
-            self.folding = Some((Decoder::new(&header), Session::new(header)));
-            return Ok(());
-        };
-        let mut events: Vec<Event> = Vec::new();
-        decoder.decode(line, &mut events).map_err(|error| Problem::Line { line: self.lines, error })?;
-        for event in events {
-            session.apply(event.clone()).map_err(|error| Problem::Surface { line: self.lines, error })?;
-            self.transcript.note(event);
+        let number = self.fold.lines() + 1;
+        self.fold.push_with(line, |session, event| {
+            session.apply(event.clone())?;
+            self.transcript.note(event, number);
             let threshold = || config.threshold_of(session).map(|threshold| threshold.tokens);
             self.thresholds.resize_with(self.transcript.replies() as usize, threshold);
-        }
+            Ok(())
+        })?;
         self.take_facts(config);
         Ok(())
     }
 
     fn take_facts(&mut self, config: &Config) {
-        let Some((_, session)) = &mut self.folding else { return };
-        for fact in session.take_facts() {
-            self.totals.add(&fact, &config.prices);
+        let Some((_, facts)) = self.fold.take_facts(&mut self.totals, &config.prices) else { return };
+        for fact in facts {
             events::note(&mut self.events, &fact, self.requests.len() as u64 + 1);
             match (&fact.what, RequestRow::of(&fact, &config.prices)) {
                 (What::Request(request), Some(row)) => self.requests.push(Request {

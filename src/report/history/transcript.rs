@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use crate::event::{self, Body, Event, Millis, Name, Role, SurfaceOp};
-use crate::fold::{Category, vocabulary};
+use crate::event::{Body, Event, Millis, Name, Role, SurfaceOp};
+use crate::fold::{Category, STALE_PROMPT, vocabulary};
 
 /// Where the formats that keep the system prompt in the request's header have it: before every message.
 const HEADER_PLACE: u64 = 0;
@@ -34,6 +34,9 @@ pub struct Message {
     pub form: Option<Name>,
     /// Set if it stands in for other messages.
     pub replaces: Option<Removal>,
+    /// Where the log has it, from 1.
+    #[serde(skip)]
+    pub line: u64,
     #[serde(skip)]
     category: Category,
     #[serde(skip)]
@@ -46,6 +49,15 @@ pub struct Message {
     /// The index of the message that replaced it.
     #[serde(skip)]
     successor: Option<usize>,
+}
+
+impl Message {
+    /// A system message that is appended.
+    fn new(seq: u64, time: Millis, line: u64, tokens: u64, since: u64) -> Self {
+        let (category, source, place) = (Category::System, Name::default(), seq + 1);
+        let (failed, form, replaces, successor) = Default::default();
+        Self { seq, time, tokens, failed, form, replaces, line, category, source, place, since, successor }
+    }
 }
 
 /// A message as of one request.
@@ -75,15 +87,20 @@ pub struct Transcript {
     replies: u64,
     inherited: u64,
     tools: HashMap<Name, Name>,
+    /// The cut that the previous event announced.
     announced: Option<Removal>,
     header_prompt: Option<u64>,
 }
 
 impl Transcript {
     /// Takes an event that the fold has accepted.
-    pub(super) fn note(&mut self, Event { seq, time, body }: Event) {
+    pub(super) fn note(&mut self, Event { seq, time, body }: Event, line: u64) {
+        let announced = self.announced.take();
         match body {
-            Body::Message(message, op) => self.add(seq, time, message, op),
+            Body::Message(message, op) => {
+                self.replies += u64::from(matches!(message.role, Role::Assistant(_)));
+                self.add(Message::new(seq, time, line, message.tokens, self.replies), message.role, op, announced);
+            }
             Body::ToolCall { call_id, tool } => drop(self.tools.insert(call_id, tool)),
             Body::Summary { .. } => self.announced = Some(Removal::Compaction),
             Body::Prune => self.announced = Some(Removal::Prune),
@@ -92,7 +109,7 @@ impl Transcript {
                 let prompt = (header.system_tokens > 0).then_some(header.fingerprints.system);
                 let previous = std::mem::replace(&mut self.header_prompt, prompt);
                 if previous != prompt {
-                    let mut message = self.message(seq, time, header.system_tokens, Category::System);
+                    let mut message = Message::new(seq, time, line, header.system_tokens, self.replies);
                     message.replaces = self.visible.contains_key(&HEADER_PLACE).then_some(Removal::Update);
                     self.place(Message { place: HEADER_PLACE, ..message }, HEADER_PLACE);
                 }
@@ -101,39 +118,26 @@ impl Transcript {
         }
     }
 
-    fn message(&self, seq: u64, time: Millis, tokens: u64, category: Category) -> Message {
-        let (source, place, since) = (Name::default(), seq + 1, self.replies);
-        Message {
-            seq,
-            time,
-            tokens,
-            failed: false,
-            form: None,
-            replaces: None,
-            category,
-            source,
-            place,
-            since,
-            successor: None,
-        }
-    }
-
-    fn add(&mut self, seq: u64, time: Millis, event::Message { tokens, role }: event::Message, op: SurfaceOp) {
-        self.replies += u64::from(matches!(role, Role::Assistant(_)));
-        let announced = self.announced.take();
+    fn add(&mut self, plain: Message, role: Role, op: SurfaceOp, announced: Option<Removal>) {
         let replaced = match op {
             SurfaceOp::Append => None,
             SurfaceOp::Replace { start, end } => self.find(start).zip(self.find(end)),
         };
-        let plain = |category| self.message(seq, time, tokens, category);
         let mut message = match role {
-            Role::System { .. } => plain(Category::System),
-            Role::User => plain(Category::User),
-            Role::Assistant(_) => plain(Category::Assistant),
-            Role::Injected(from) => Message { source: from.producer, form: from.form, ..plain(Category::Injected) },
+            Role::System { .. } => plain,
+            Role::User => Message { category: Category::User, ..plain },
+            Role::Assistant(_) => Message { category: Category::Assistant, ..plain },
+            Role::Injected(from) => {
+                Message { category: Category::Injected, source: from.producer, form: from.form, ..plain }
+            }
             Role::Tool { call_id, failed, .. } => {
                 let tool = replaced.map(|(first, _)| &first.source).or_else(|| self.tools.get(&call_id));
-                Message { source: tool.cloned().unwrap_or("unknown".into()), failed, ..plain(Category::ToolResults) }
+                Message {
+                    category: Category::ToolResults,
+                    source: tool.cloned().unwrap_or("unknown".into()),
+                    failed,
+                    ..plain
+                }
             }
         };
         let mut last_place = message.place;
@@ -165,8 +169,8 @@ impl Transcript {
         self.inherited
     }
 
-    pub fn seqs(&self) -> impl Iterator<Item = u64> {
-        self.messages.iter().map(|message| message.seq)
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
     }
 
     pub fn find(&self, seq: u64) -> Option<&Message> {
@@ -226,7 +230,7 @@ impl Transcript {
             .in_order(request, |message| message.since < reply && self.until(message).is_none_or(|last| reply <= last));
         let prompts = shown.iter_mut().filter(|shown| shown.category == Category::System && shown.message.tokens > 0);
         for stale in prompts.rev().skip(1) {
-            (stale.category, stale.source) = (Category::Injected, "system-prompt");
+            (stale.category, stale.source) = (Category::Injected, STALE_PROMPT);
         }
         shown
     }

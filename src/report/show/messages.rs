@@ -10,7 +10,7 @@ use super::{Show, text};
 use crate::fold::Category;
 use crate::report::bar;
 use crate::report::format::{self, plural};
-use crate::report::history::{Removal, Shown};
+use crate::report::history::{Message, Removal, Shown};
 use crate::report::table::{self, Cell, Column};
 use crate::source::LogError;
 
@@ -46,11 +46,15 @@ pub fn describe(shown: &Shown) -> String {
 }
 
 impl Show<'_> {
-    pub(super) fn texts(&self, seqs: impl IntoIterator<Item = u64>, full: bool) -> Result<Texts, LogError> {
+    pub(super) fn texts<'m>(
+        &self,
+        messages: impl IntoIterator<Item = &'m Message>,
+        full: bool,
+    ) -> Result<Texts, LogError> {
         let (mut texts, limit) = (Texts::default(), self.screen.width.unwrap_or(PREVIEW_CHARS));
-        text::read(self.log, seqs, |seq, blocks| {
+        text::read(self.log, messages, |message, blocks| {
             let text = text::labelled(blocks);
-            texts.insert(seq, if full { text } else { text::one_line(&text, limit) });
+            texts.insert(message.seq, if full { text } else { text::one_line(&text, limit) });
         })?;
         Ok(texts)
     }
@@ -68,7 +72,7 @@ impl Show<'_> {
         largest.sort_by_key(|shown| Reverse(shown.message.tokens));
         largest.truncate(LARGEST_MESSAGES);
         let listed = latest.iter().chain(last_removed).chain(&largest);
-        let texts = self.texts(listed.map(|shown| shown.message.seq), self.full)?;
+        let texts = self.texts(listed.map(|shown| shown.message), self.full)?;
         let size = |messages: &[&Shown]| {
             let tokens = format::tokens(messages.iter().map(|shown| shown.message.tokens).sum());
             format!("{}, {tokens} tokens", plural(messages.len(), "message"))

@@ -23,7 +23,7 @@ impl Show<'_> {
 
         self.say(out, Style::new(), &format!("Message {seq} is {}.", self.fate(message)))?;
         let shown = transcript.show(message, self.request);
-        self.list(out, [(String::new(), &shown)].into_iter(), &self.texts([seq], true)?, true)?;
+        self.list(out, [(String::new(), &shown)].into_iter(), &self.texts([message], true)?, true)?;
         if behind.is_empty() {
             return Ok(());
         }
@@ -32,7 +32,7 @@ impl Show<'_> {
         let tokens = format::tokens(originals.iter().map(|(_, message)| message.tokens).sum());
         let title = if message.replaces == Some(Removal::Compaction) { "Behind it" } else { "What it was" };
         self.heading(out, &format!("{title}: {}, {tokens} tokens", plural(originals.len(), "original message")))?;
-        let texts = self.texts(behind.iter().map(|(_, message)| message.seq), full)?;
+        let texts = self.texts(behind.iter().map(|&(_, message)| message), full)?;
         let rows: Vec<_> = behind.iter().map(|&(depth, message)| (depth, transcript.show(message, None))).collect();
         self.list(
             out,

@@ -5,9 +5,9 @@ use std::io::Write;
 use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
-use super::Show;
 use super::messages::describe;
-use super::text::{self, Block};
+use super::{Show, text};
+use crate::event::words::Block;
 use crate::report::bar;
 use crate::report::format::plural;
 use crate::report::table::Cell;
@@ -21,13 +21,13 @@ impl Show<'_> {
     /// Returns whether the text was found.
     pub fn search(&self, out: &mut impl Write, needle: &str) -> anyhow::Result<bool> {
         let (transcript, mut found) = (&self.history.transcript, Vec::new());
-        text::read(self.log, transcript.seqs(), |seq, blocks| {
+        text::read(self.log, transcript.messages(), |message, blocks| {
             let mut places =
                 blocks.iter().flat_map(|Block { text, .. }| text.match_indices(needle).map(move |(at, _)| (text, at)));
             let excerpts: Vec<_> =
                 places.by_ref().take(EXCERPTS_PER_MESSAGE).map(|(text, at)| self.excerpt(text, at, needle)).collect();
             if !excerpts.is_empty() {
-                found.extend(transcript.find(seq).map(|message| (message, excerpts, places.count())));
+                found.push((message, excerpts, places.count()));
             }
         })?;
 
