@@ -11,13 +11,11 @@ pub static DEFAULTS: LazyLock<Config> = LazyLock::new(Config::default);
 
 /// Turns a fold into metrics as `serve` does. Whatever the input, a counter may only gain a finite amount.
 pub fn check_metrics(session: &Session, facts: &[Fact], config: &Config) {
-    let (mut tally, mut totals) = (Tally::new(session.header(), &config.prices), Totals::default());
-    for fact in facts {
-        tally.add(fact);
-        totals.add(fact, &config.prices);
-    }
     let scope = Scope::of(session.header(), "/home/ann/.dsh/sessions/p/s/session.jsonl".as_ref(), config);
-    for (series, amount) in tally.into_series(&scope) {
+    let (mut tally, mut totals) = (Tally::default(), Totals::default());
+    facts.iter().for_each(|fact| totals.add(fact, &config.prices));
+    tally.add(&Vec::from_iter(facts), session.header(), &scope, &config.prices);
+    for (series, amount) in tally.into_series() {
         assert!(amount.value.is_finite() && amount.value >= 0.0, "{series:?} gains {amount:?}");
     }
 

@@ -169,10 +169,10 @@ impl Backfill<'_> {
         bars.extend(facts.iter().filter_map(|fact| Bar::of(fact)));
 
         for facts in counted.chunk_by(|a, b| self.period.step_end(a.time) == self.period.step_end(b.time)) {
-            let mut tally = Tally::new(header, prices);
-            facts.iter().for_each(|fact| tally.add(fact));
+            let mut tally = Tally::default();
+            tally.add(facts, header, scope, prices);
             let conventional = packer.has_metrics_for(Destination::Otlp).then(|| genai::tally(facts, scope));
-            let gains = tally.into_series(scope).chain(conventional.into_iter().flatten());
+            let gains = tally.into_series().chain(conventional.into_iter().flatten());
             for (series, gain) in gains.filter(|(_, gain)| *gain != Amount::default()) {
                 folded.gains.entry(series).or_default().push((self.period.step_end(facts[0].time), gain));
             }

@@ -1,6 +1,7 @@
 //! The logs that wait to be read, most recently written first.
 
 use std::collections::BinaryHeap;
+use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 
@@ -8,8 +9,11 @@ use crate::event::Millis;
 use crate::source::{Change, PlaceKey};
 
 /// A few small logs are handed out ahead, so that no reader waits. Large ones are not, so that no live session does.
-const MAX_IN_HAND: usize = 64;
 const MAX_BYTES_AHEAD: u64 = 2 << 20;
+
+/// Small logs go to a reader together, up to about ten milliseconds of work.
+const MAX_BUNDLE_LOGS: usize = 64;
+const MAX_BUNDLE_BYTES: u64 = 512 << 10;
 
 struct Waiting {
     change: Change,
@@ -23,6 +27,7 @@ pub struct Backlog {
     order: BinaryHeap<(Millis, PlaceKey)>,
     /// The bytes of each log that is being read, and whether it was there at the start.
     in_hand: HashMap<PlaceKey, (u64, bool)>,
+    bundles_in_hand: usize,
     bytes_in_hand: u64,
     bytes: u64,
     left_from_start: usize,
@@ -43,28 +48,45 @@ impl Backlog {
         self.waiting.insert(key, Waiting { change, bytes, from_start });
     }
 
-    /// The next log to read, if one of so many readers should take one now.
-    pub fn next(&mut self, readers: usize) -> Option<Change> {
-        let has_room = self.in_hand.len() < MAX_IN_HAND && self.bytes_in_hand < MAX_BYTES_AHEAD;
-        if self.in_hand.len() >= readers && !has_room {
+    /// The next logs to read, if one of so many readers should take any now.
+    pub fn next_bundle(&mut self, readers: usize) -> Option<Vec<Change>> {
+        if self.bundles_in_hand >= if self.bytes_in_hand < MAX_BYTES_AHEAD { 2 * readers } else { readers } {
             return None;
         }
-        while let Some((_, key)) = self.order.pop() {
-            if !self.in_hand.contains_key(&key)
-                && let Some(Waiting { change, bytes, from_start }) = self.waiting.remove(&key)
-            {
-                self.in_hand.insert(key, (bytes, from_start));
-                self.bytes_in_hand += bytes;
-                return Some(change);
+        let (mut bundle, limit) = (Vec::new(), self.bytes_in_hand + MAX_BUNDLE_BYTES);
+        while bundle.len() < MAX_BUNDLE_LOGS
+            && let Some((modified, key)) = self.order.pop()
+        {
+            let Entry::Occupied(next) = self.waiting.entry(key) else { continue };
+            if self.in_hand.contains_key(&key) {
+                continue;
             }
+            if !bundle.is_empty() && self.bytes_in_hand + next.get().bytes > limit {
+                self.order.push((modified, key));
+                break;
+            }
+            let Waiting { change, bytes, from_start } = next.remove();
+            self.in_hand.insert(key, (bytes, from_start));
+            self.bytes_in_hand += bytes;
+            bundle.push(change);
         }
-        // A cold start leaves room for every log in the store.
-        self.waiting.shrink_to(MAX_IN_HAND);
-        self.order.shrink_to(MAX_IN_HAND);
-        None
+        if bundle.is_empty() {
+            // A cold start leaves room for every log in the store.
+            self.waiting.shrink_to(MAX_BUNDLE_LOGS);
+            self.order.shrink_to(MAX_BUNDLE_LOGS);
+            return None;
+        }
+        self.bundles_in_hand += 1;
+        Some(bundle)
     }
 
-    pub fn done(&mut self, key: PlaceKey) {
+    /// Takes back a bundle that has been read.
+    pub fn done(&mut self, bundle: impl Iterator<Item = PlaceKey>) {
+        self.bundles_in_hand -= 1;
+        bundle.for_each(|key| self.take_back(key));
+    }
+
+    fn take_back(&mut self, key: PlaceKey) {
         let Some((bytes, from_start)) = self.in_hand.remove(&key) else { return };
         self.bytes_in_hand -= bytes;
         self.bytes -= bytes;

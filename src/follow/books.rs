@@ -50,6 +50,8 @@ pub struct Books {
     /// Until this process has caught up, the amount that each series is to be shown at first.
     /// `None` for one that was on show before.
     starts: HashMap<Series, Option<Amount>>,
+    /// What has been counted and has yet to pass the caps.
+    tally: Tally,
     ledger: Ledger,
     progress: Progress,
     board: Arc<Mutex<Board>>,
@@ -85,6 +87,7 @@ impl Books {
             has_ever_caught_up: meta.caught_up,
             awaits_past,
             starts,
+            tally: Tally::default(),
             ledger,
             progress: Progress::default(),
             board,
@@ -116,17 +119,16 @@ impl Books {
         let (identity, now) = (header.identity(), now());
         let mut record = self.record(&identity)?;
         let (label, before) = (session_label(&header.id, header.created_at), record.clone());
-        let (mut tally, mut bars, mut new) = (Tally::new(header, &self.config.prices), Vec::new(), Vec::new());
+        let (mut bars, mut new) = (Vec::new(), Vec::new());
         for fact in facts.iter().filter(|fact| fact.time >= self.meta.count_from) {
             let is_new = record.marks.is_new(fact);
             if is_new {
-                tally.add(fact);
                 new.push(fact);
             }
             // A bar that was counted may still have missed its scrape, as when the exporter was restarted.
             bars.extend(Bar::of(fact).filter(|bar| bar.time > record.delivered).map(|bar| (bar, is_new)));
         }
-        tally.into_series(scope).for_each(|(series, amount)| self.ledger.add(series, &amount, now));
+        self.tally.add(&new, header, scope, &self.config.prices);
 
         if self.packer.has_metrics_for(Destination::Otlp) {
             genai::tally(&new, scope).for_each(|(series, amount)| self.ledger.add(series, &amount, now));
@@ -202,7 +204,7 @@ impl Books {
     }
 
     pub fn has_changes(&self) -> bool {
-        !(self.ledger.entries.is_empty() && self.progress.is_empty())
+        !(self.tally.is_empty() && self.ledger.entries.is_empty() && self.progress.is_empty())
     }
 
     pub fn is_unwritable(&self) -> bool {
@@ -215,6 +217,8 @@ impl Books {
             return Ok(());
         }
         let (shared, now) = (self.state.clone(), now());
+        let sums = std::mem::take(&mut self.tally).into_series();
+        sums.for_each(|(series, amount)| self.ledger.add(series, &amount, now));
         let mut state = lock(&shared);
         let movements = match state.commit(&self.ledger.entries, &self.progress, now) {
             Ok(movements) => movements,

@@ -19,7 +19,7 @@ pub type Receipt = Box<dyn FnOnce() + Send>;
 
 pub enum Message {
     Facts(Box<Batch>),
-    Read(Box<Reading>),
+    Read(Vec<Reading>),
     Show(Box<Glimpse>, Receipt),
     Notified,
     Stop,

@@ -130,7 +130,10 @@ impl Follower {
     fn receive(&mut self, deadline: Instant) -> Result<bool, Problem> {
         match self.inbox.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
             Ok(Message::Facts(batch)) => self.books.count(&batch)?,
-            Ok(Message::Read(reading)) => self.take_reading(*reading)?,
+            Ok(Message::Read(readings)) => {
+                self.backlog.done(readings.iter().map(|reading| PlaceKey::of(&reading.change.place)));
+                readings.into_iter().try_for_each(|reading| self.take_reading(reading))?;
+            }
             Ok(Message::Show(glimpse, receipt)) => self.fed.push((*glimpse, receipt)),
             Ok(Message::Stop) => return Ok(false),
             Ok(Message::Notified) | Err(_) => {}
@@ -152,8 +155,10 @@ impl Follower {
     }
 
     fn commit_interval(&self, last_took: Duration) -> Duration {
-        match (self.books.is_unwritable(), self.backlog.has_caught_up() && self.backlog.bytes() < 1 << 20) {
+        match (self.books.is_unwritable(), self.backlog.bytes() < 1 << 20) {
             (true, _) => POLL_INTERVAL,
+            // No total is on show yet, and a commit touches most pages of a large state.
+            _ if !self.backlog.has_caught_up() => POLL_INTERVAL / 2,
             // Under load, commits grow larger rather than take all the time.
             (false, true) => (last_took * 3).clamp(COMMIT_INTERVAL, LONGEST_COMMIT_INTERVAL),
             (false, false) => LONGEST_COMMIT_INTERVAL,
@@ -192,15 +197,18 @@ impl Follower {
     }
 
     fn hand_out(&mut self) {
-        while let Some(change) = self.backlog.next(self.readers.count()) {
-            let reader = self.awake.get_mut(&PlaceKey::of(&change.place)).and_then(|awake| awake.reader.take());
-            self.readers.read(change, reader.unwrap_or_default());
+        while let Some(bundle) = self.backlog.next_bundle(self.readers.count()) {
+            let with_reader = |change: Change| {
+                let reader = self.awake.get_mut(&PlaceKey::of(&change.place)).and_then(|awake| awake.reader.take());
+                (change, reader.unwrap_or_default())
+            };
+            self.readers.read(bundle.into_iter().map(with_reader).collect());
         }
     }
 
-    fn take_reading(&mut self, Reading { change, reader, outcome, bytes, took }: Reading) -> Result<(), Problem> {
+    fn take_reading(&mut self, Reading { change, reader, outcome, last, bytes, took }: Reading) -> Result<(), Problem> {
         let key = PlaceKey::of(&change.place);
-        self.backlog.done(key);
+        last.map_or(Ok(()), |batch| self.books.count(&batch))?;
         self.books.count_own(&catalog::READ_BYTES, &[], bytes);
         self.finder.note_reading(&change.place, outcome.as_ref().map(drop), took);
         let was_awake = self.awake.remove(&key).is_some();

@@ -19,6 +19,8 @@ pub struct Reading {
     pub change: Change,
     pub reader: Box<Reader>,
     pub outcome: Result<(), LogError>,
+    /// Its last facts. Any others came before it, as messages.
+    pub last: Option<Batch>,
     pub bytes: u64,
     pub took: Duration,
 }
@@ -41,25 +43,23 @@ impl Readers {
         self.pool.current_num_threads()
     }
 
-    /// Folds what is new in the log. Its facts and then the [`Reading`] arrive as messages.
-    pub fn read(&self, change: Change, mut reader: Box<Reader>) {
+    /// Folds what is new in these logs. Their [`Reading`]s arrive as one message, since each message wakes the loop.
+    pub fn read(&self, logs: Vec<(Change, Box<Reader>)>) {
         let (config, feed) = (self.config.clone(), self.feed.clone());
         self.pool.spawn_fifo(move || {
-            let (started, read_before) = (Instant::now(), reader.bytes_read());
-            let outcome = reader.read(&change.log, &config.prices, |session: &Session, facts: Vec<Fact>| {
-                facts.is_empty() || feed.count(batch(session, facts, &change.log, &config))
-            });
-            let bytes = reader.bytes_read() - read_before;
+            let readings = logs.into_iter().map(|(change, reader)| read(change, reader, &config, &feed)).collect();
             // Nobody listens only once the exporter is stopping.
-            let _ = feed.messages.send(Message::Read(Box::new(Reading {
-                change,
-                reader,
-                outcome,
-                bytes,
-                took: started.elapsed(),
-            })));
+            let _ = feed.messages.send(Message::Read(readings));
         });
     }
+}
+
+fn read(change: Change, mut reader: Box<Reader>, config: &Config, feed: &Feed) -> Reading {
+    let (started, read_before, mut last) = (Instant::now(), reader.bytes_read(), None);
+    let outcome = reader.read(&change.log, &config.prices, |session: &Session, facts: Vec<Fact>| {
+        facts.is_empty() || last.replace(batch(session, facts, &change.log, config)).is_none_or(|full| feed.count(full))
+    });
+    Reading { bytes: reader.bytes_read() - read_before, change, reader, outcome, last, took: started.elapsed() }
 }
 
 pub fn batch(session: &Session, facts: Vec<Fact>, log: &LogFile, config: &Config) -> Batch {

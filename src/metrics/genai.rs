@@ -130,7 +130,8 @@ pub fn tool_error(outcome: ToolOutcome) -> Option<&'static str> {
 
 /// What these facts add to the metrics.
 pub fn tally<'a>(facts: &[&'a Fact], scope: &'a Scope) -> impl Iterator<Item = (Series, Amount)> + use<'a> {
-    let mut sums: HashMap<super::tally::Key, Amount> = HashMap::default();
+    // Unused places are `None` and not `""`, which `memcmp` is very slow to compare on some processors.
+    let mut sums: HashMap<(&Metric, [Option<&str>; 4]), Amount> = HashMap::default();
     for fact in facts {
         let mut record = |metric: &'static Metric, labels: [&'a str; 4], amount: u64| {
             let value = amount as f64 / if unit(metric) == "s" { 1000.0 } else { 1.0 };

@@ -171,7 +171,7 @@ pub struct Track {
 }
 
 /// The labels that a session gives to whatever it adds to.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Scope {
     pub project: Name,
     pub store: StoreLabels,

@@ -1,38 +1,71 @@
 //! What each fact adds to the counters and histograms.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 
 use super::catalog::*;
 use super::{Amount, Group, Metric, Scope, Series};
-use crate::event::{Header, Usage};
+use crate::event::{Header, Name, Route, Usage};
 use crate::fold::{Category, Compaction, CompactionOutcome, ContextEvent, Fact, Purpose, Request, ToolCall, What};
 use crate::price::Prices;
 
-/// Unused places are `None` and not `""`, which `memcmp` is very slow to compare on some processors.
-pub type Key<'a> = (&'static Metric, [Option<&'a str>; 4]);
-
-/// Sums over some facts of one session. It borrows their names, so that only its results allocate.
-pub struct Tally<'a> {
-    header: &'a Header,
-    prices: &'a Prices,
-    /// The provider and model of the fact at hand.
-    route: [&'a str; 2],
-    sums: HashMap<Key<'a>, Amount>,
+/// Sums over facts of any sessions. Series are costly to build, so they are built only from the sums.
+#[derive(Default)]
+pub struct Tally {
+    /// In order of first use, so that the earliest to come get the places under a label's cap.
+    sheets: Vec<Sheet>,
+    index: HashMap<(Scope, Arc<Route>), usize>,
 }
 
-impl<'a> Tally<'a> {
-    pub fn new(header: &'a Header, prices: &'a Prices) -> Self {
-        Self { header, prices, route: [""; 2], sums: HashMap::default() }
+/// The sums of one scope on one route, by metric and the values of its own labels.
+struct Sheet {
+    scope: Scope,
+    route: Arc<Route>,
+    sums: HashMap<(&'static Metric, [Option<Name>; 2]), Amount>,
+}
+
+impl Tally {
+    /// Adds some facts of one session.
+    pub fn add(&mut self, facts: &[&Fact], header: &Header, scope: &Scope, prices: &Prices) {
+        for facts in facts.chunk_by(|a, b| a.route == b.route) {
+            let index = *self.index.entry((scope.clone(), facts[0].route.clone())).or_insert_with_key(|key| {
+                let (scope, route) = key.clone();
+                self.sheets.push(Sheet { scope, route, sums: HashMap::default() });
+                self.sheets.len() - 1
+            });
+            facts.iter().for_each(|fact| self.sheets[index].add(fact, header, prices));
+        }
     }
 
-    pub fn add(&mut self, fact: &'a Fact) {
-        self.route = [&fact.route.provider, &fact.route.model];
+    pub fn is_empty(&self) -> bool {
+        self.sheets.is_empty()
+    }
+
+    /// The sums. A series without a route may come once for each route.
+    pub fn into_series(self) -> impl Iterator<Item = (Series, Amount)> {
+        self.sheets.into_iter().flat_map(|Sheet { scope, route, sums }| {
+            sums.into_iter().map(move |((metric, own), amount)| {
+                let shared = match metric.group {
+                    Group::Route => &[&scope.project, &route.provider, &route.model][..],
+                    Group::Store => &[],
+                    _ => &[&scope.project],
+                };
+                let values = shared.iter().copied().chain(own.iter().flatten()).map(Name::as_str);
+                (Series::new(metric, values, &scope.store), amount)
+            })
+        })
+    }
+}
+
+impl Sheet {
+    fn add(&mut self, fact: &Fact, header: &Header, prices: &Prices) {
         match &fact.what {
-            What::SessionStarted => self.count(&SESSIONS, &[self.header.kind()], 1),
+            What::SessionStarted => self.count(&SESSIONS, &[header.kind()], 1),
             What::TurnEnded { reason, .. } => self.count(&TURN_ENDS, &[reason], 1),
             What::StepEnded(outcome) => self.count(&STEP_ENDS, &[outcome.name()], 1),
-            What::Request(request) => self.add_request(fact, request),
-            What::Spend { purpose, usage } => self.add_spend(fact, *purpose, usage),
+            What::Request(request) => self.add_request(fact, request, prices),
+            What::Spend { purpose, usage } => self.add_spend(fact, *purpose, usage, prices),
             What::UsageMissing(_) => self.count(&MISSING, &["usage"], 1),
             What::FailedAttempt { code } => self.count(&FAILED_ATTEMPTS, &[code], 1),
             What::Retry { code } => self.count(&RETRIES, &[code], 1),
@@ -50,14 +83,14 @@ impl<'a> Tally<'a> {
             What::Pruned => self.count(&PRUNES, &[], 1),
             What::Cut(cut) => self.count(&RECLAIMED, &[cut.by.name()], cut.reclaimed()),
             What::Switch(switch) => self.count(&SWITCHES, &[&switch.from.model, &fact.route.model], 1),
-            What::Rewrite { mode, .. } => self.count(&REWRITES, &[mode], 1),
+            What::Rewrite { mode } => self.count(&REWRITES, &[mode], 1),
             What::Preparation { strategy, outcome } => self.count(&PREPARATIONS, &[strategy, outcome], 1),
             What::TurnStarted | What::StepStarted | What::Summarised | What::SubagentLaunched { .. } => {}
         }
     }
 
-    fn add_request(&mut self, fact: &Fact, request: &'a Request) {
-        if !self.sums.contains_key(&self.key(&REQUESTS, &[])) {
+    fn add_request(&mut self, fact: &Fact, request: &Request, prices: &Prices) {
+        if !self.sums.contains_key(&(&REQUESTS, [None, None])) {
             self.announce_cuts();
         }
         self.count(&REQUESTS, &[], 1);
@@ -77,7 +110,7 @@ impl<'a> Tally<'a> {
             let cause = [cache_break.cause.name()];
             self.count(&CACHE_BREAKS, &cause, 1);
             self.count(&CACHE_LOST, &cause, cache_break.lost_tokens);
-            if let Some(cost) = fact.cost_of_break(cache_break, self.prices) {
+            if let Some(cost) = fact.cost_of_break(cache_break, prices) {
                 self.record(&CACHE_BREAK_COST, &cause, cost);
             }
         }
@@ -103,11 +136,11 @@ impl<'a> Tally<'a> {
         }
     }
 
-    fn add_spend(&mut self, fact: &Fact, purpose: Purpose, usage: &Usage) {
+    fn add_spend(&mut self, fact: &Fact, purpose: Purpose, usage: &Usage, prices: &Prices) {
         for (kind, tokens) in Usage::TYPES.into_iter().zip(usage.counts()) {
             self.count(&USAGE, &[kind, purpose.name()], tokens);
         }
-        match fact.cost(usage, self.prices) {
+        match fact.cost(usage, prices) {
             Some(cost) => self.record(&COST, &[purpose.name()], cost),
             None => {
                 self.count(&UNPRICED, &[], usage.total());
@@ -116,7 +149,7 @@ impl<'a> Tally<'a> {
         }
     }
 
-    fn add_tool_call(&mut self, fact: &Fact, call: &'a ToolCall) {
+    fn add_tool_call(&mut self, fact: &Fact, call: &ToolCall) {
         self.count(&TOOL_CALLS, &[&call.tool, call.outcome.name()], 1);
         if let Some(tokens) = call.result_tokens {
             self.count(&TOOL_RESULTS, &[&call.tool], tokens);
@@ -135,29 +168,17 @@ impl<'a> Tally<'a> {
         }
     }
 
-    fn count(&mut self, metric: &'static Metric, labels: &[&'a str], count: u64) {
+    fn count(&mut self, metric: &'static Metric, labels: &[&str], count: u64) {
         self.record(metric, labels, count as f64);
     }
 
-    fn time(&mut self, metric: &'static Metric, labels: &[&'a str], millis: u64) {
+    fn time(&mut self, metric: &'static Metric, labels: &[&str], millis: u64) {
         self.record(metric, labels, millis as f64 / 1000.0);
     }
 
-    fn record(&mut self, metric: &'static Metric, labels: &[&'a str], value: f64) {
-        self.sums.entry(self.key(metric, labels)).or_default().record(metric.kind, value);
-    }
-
-    fn key(&self, metric: &'static Metric, labels: &[&'a str]) -> Key<'a> {
-        let route: &[&str] = if metric.group == Group::Route { &self.route } else { &[] };
-        let mut values = route.iter().chain(labels).copied();
-        (metric, std::array::from_fn(|_| values.next()))
-    }
-
-    /// The sums, labelled for the session's scope.
-    pub fn into_series(self, scope: &Scope) -> impl Iterator<Item = (Series, Amount)> {
-        self.sums.into_iter().map(move |((metric, values), amount)| {
-            let project = (metric.group != Group::Store).then_some(scope.project.as_str());
-            (Series::new(metric, project.into_iter().chain(values.into_iter().flatten()), &scope.store), amount)
-        })
+    fn record(&mut self, metric: &'static Metric, labels: &[&str], value: f64) {
+        debug_assert!(labels.len() == metric.labels.len() && labels.len() <= 2, "the labels of {}", metric.name);
+        let own = [0, 1].map(|index| labels.get(index).map(Name::new));
+        self.sums.entry((metric, own)).or_default().record(metric.kind, value);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use dsh_exporter::config::Config;
 use dsh_exporter::fold::{Fact, Session, Totals};
-use dsh_exporter::metrics::{Bar, Tally};
+use dsh_exporter::metrics::{Bar, Scope, Tally};
 use dsh_exporter::source::{LineFold, Reader};
 use dsh_exporter::summary::Summary;
 use proptest::prelude::*;
@@ -131,11 +131,9 @@ proptest! {
         fold.settle();
         let session = fold.session_mut().unwrap();
         let facts = session.take_facts();
-        let (mut totals, mut tally) = (Totals::default(), Tally::new(session.header(), &CONFIG.prices));
-        for fact in &facts {
-            totals.add(fact, &CONFIG.prices);
-            tally.add(fact);
-        }
+        let (mut totals, mut tally) = (Totals::default(), Tally::default());
+        facts.iter().for_each(|fact| totals.add(fact, &CONFIG.prices));
+        tally.add(&Vec::from_iter(&facts), session.header(), &Scope::default(), &CONFIG.prices);
         let summary = Summary::new(session, &totals, "shop".into(), &CONFIG);
         prop_assert_eq!(facts.iter().filter_map(Bar::of).count() as u64, summary.totals.requests);
     }
