@@ -82,15 +82,16 @@ impl Endpoint {
     /// What to change after a connection that failed with this error.
     pub(super) fn advice(&self, error: &str) -> &'static str {
         let says = |phrase| error.contains(phrase);
+        // Without TLS, the other protocol shows only as an exchange that breaks, in one of many ways.
+        let broke = self.url.scheme_str() == Some("http") && (says("(SendRequest)") || says("(Canceled)"));
+        let may_be_other_port = broke || says("NoApplicationProtocol");
         match self.protocol {
             _ if says("CaUsedAsEndEntity") => {
                 ". A server's own certificate can be the CA file only if it is not marked as an authority: make it \
                  with `openssl req -x509 -addext basicConstraints=critical,CA:FALSE`, or sign it with a separate one"
             }
-            Protocol::Http if says("invalid HTTP version") || says("NoApplicationProtocol") => {
-                ". If this is a gRPC port, such as 4317, use --otlp.protocol grpc"
-            }
-            Protocol::Grpc if says("frame with invalid size") || says("NoApplicationProtocol") => {
+            Protocol::Http if may_be_other_port => ". If this is a gRPC port, such as 4317, use --otlp.protocol grpc",
+            Protocol::Grpc if may_be_other_port => {
                 ". If this is an HTTP port, such as 4318, use --otlp.protocol http/protobuf"
             }
             _ => "",
