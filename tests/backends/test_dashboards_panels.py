@@ -48,8 +48,7 @@ def world(tmp_path_factory):
         began = time.time() * 1000
         exporter = lab.exporter(
             *["--demo", "--demo.past", "9h", "--demo.agents", "4", "--push.interval", "1s"],
-            *pushing,
-            env={"OTEL_TRACES_EXPORTER": "none", "OTEL_LOGS_EXPORTER": "none", "OTEL_METRIC_EXPORT_INTERVAL": "1000"},
+            *[*pushing, "--otlp.signals", "metrics"],
         )
         scrapers = [lab.prometheus(scrape=[exporter], out_of_order="2d"), lab.victoria_metrics(scrape=[exporter])]
         databases = dict(zip(PATHS, [*scrapers, pushed, by_otlp], strict=True))
