@@ -49,8 +49,7 @@ impl Roster {
     /// See [`lineage`].
     pub fn lineage(&self, header: &Header) -> (Option<Name>, Option<Name>) {
         let Ok(labels) = lineage(header, |id, time| {
-            let mut earlier = self.sessions.range((id.clone(), Millis::MIN)..=(id.clone(), time));
-            let last = earlier.rfind(|(identity, _)| **identity != header.identity());
+            let last = self.sessions.range((id.clone(), Millis::MIN)..=(id.clone(), time)).next_back();
             Ok::<_, Infallible>(last.map(|((_, created_at), parent)| (*created_at, parent.clone())))
         });
         labels

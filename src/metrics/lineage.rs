@@ -15,15 +15,16 @@ pub fn lineage<E>(
     find: impl Fn(&Name, Millis) -> Result<Option<(Millis, Option<Name>)>, E>,
 ) -> Result<(Option<Name>, Option<Name>), E> {
     let (mut parent, mut root) = (None, None);
-    let (mut next, mut time) = (header.parent.clone(), header.created_at);
+    let (mut next, (mut child, mut time)) = (header.parent.clone(), header.identity());
     for _ in 0..MAX_DELEGATION_DEPTH {
         let Some(id) = next.take() else { break };
-        let found = find(&id, time)?;
+        // A child may have its parent's id, or its parent's millisecond, but not both.
+        let found = find(&id, time - Millis::from(id == child))?;
         let label = found.as_ref().map_or(id.clone(), |(created_at, _)| session_label(&id, *created_at));
         parent.get_or_insert(label.clone());
         root = Some(label);
         if let Some(found) = found {
-            (time, next) = found;
+            (child, (time, next)) = (id, found);
         }
     }
     Ok((parent, root.filter(|_| header.is_subagent)))
