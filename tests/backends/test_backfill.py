@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import math
 import signal
 import subprocess
 import time
@@ -97,7 +98,11 @@ def test_a_file_for_promtool_and_otlp_hold_what_remote_write_sends(lab):
 
     def samples(server):
         found = server.samples('{__name__=~"dsh_.*"}[30d]', time=end + HOUR)
-        return sorted((at, labels["__name__"], round(value, 6)) for at, labels, value in found if value == value)  # noqa: PLR0124
+        return sorted(
+            (at, labels["__name__"], labels.get("le", ""), round(value, 6))
+            for at, labels, value in found
+            if not math.isnan(value)
+        )
 
     expected = samples(written)
     assert len(expected) > 1000

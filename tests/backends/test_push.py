@@ -69,8 +69,7 @@ def answers(server, own):
         kept = {
             name: value for name, value in labels.items() if name.replace(".", "_") not in ADDED_ON_THE_WAY.split(", ")
         }
-        # Prometheus 3 rewrites a scraped bound of 1 as 1.0.
-        return tuple(sorted({**kept, "le": float(kept.get("le", 0))}.items()))
+        return tuple(sorted(kept.items()))
 
     now = server.query(f'{{__name__=~"dsh_.*",__name__!~"dsh_exporter_.*|dsh_request_.*",{own}}}')
     bars = server.samples(f'{{__name__=~"dsh_request_.*",{own}}}[1h]')
@@ -156,6 +155,56 @@ def test_a_collector_takes_all_three_signals_and_no_text(lab, protocol):
     )
     places = re.compile(r"Trace ID +: (\w+)\n +Parent ID +: ?(\w*)\n +ID +: (\w+)")
     assert sorted(places.findall(collector.log()[len(log) :])) == sorted(places.findall(log)) != []
+
+
+def test_job_and_instance_reach_victoria_metrics_through_a_collector(lab):
+    rules = lab.path("relabel.yml")
+    rules.write_text(
+        re.search(r"-relabelConfig`:\n\n```yaml\n(.*?)```", (ROOT / "docs/push.md").read_text(), re.DOTALL)[1]
+    )
+    victoria = lab.victoria_metrics(f"-relabelConfig={rules}")
+    collector = lab.otelcol(
+        f"--set=exporters.otlp_http.endpoint={victoria.url}/opentelemetry",
+        "--set=service.pipelines.metrics.exporters=[debug,otlp_http]",
+    )
+    lab.exporter(*FAST, "--otlp.endpoint", collector.url, "--push.instance", "relayed")
+    lab.exporter(*FAST, "--remote-write.url", victoria.write_url, "--push.instance", "direct", state=lab.path("state"))
+    ready = 'dsh_exporter_ready{job="dsh-exporter"}'
+    wait_for(lambda: victoria.values(ready, "instance").keys() == {"relayed", "direct"})
+    assert "-> service.instance.id: Str(relayed)" in collector.log()
+    assert not re.search("-> (job|instance):", collector.log())
+
+
+def test_the_collectors_other_port_gets_a_hint(lab):
+    collector = lab.otelcol()
+    for url, used, right in [(collector.grpc_url, "http/protobuf", "grpc"), (collector.url, "grpc", "http/protobuf")]:
+        exporter = lab.exporter("--otlp.endpoint", url, "--otlp.protocol", used, state=lab.path("state"))
+        wait_for(lambda exporter=exporter: "cannot push" in exporter.log())
+        assert f"use --otlp.protocol {right}" in exporter.log()
+
+
+def test_a_wrong_path_loses_nothing(lab):
+    prometheus = lab.prometheus()
+    Session(lab.store / "sessions").request(3)
+    exporter = lab.exporter(*FAST, "--count-from", "1d", "--remote-write.url", f"{prometheus.url}/api/v1/push")
+    wait_for(lambda: exporter.total("dsh_exporter_push_failures_total") >= 3)
+    assert "/api/v1/push, and will keep trying: HTTP 40" in exporter.log()
+    assert exporter.stop() == 0
+    lab.exporter(*FAST, "--remote-write.url", prometheus.write_url)
+    wait_for(lambda: len(prometheus.samples("dsh_request_number[1d]")) == 3)
+
+
+def test_a_replaced_password_brings_the_backlog(lab):
+    victoria, password = lab.victoria_metrics(), lab.path("password")
+    agent = lab.vmagent(victoria, "-httpAuth.username=ann", "-httpAuth.password=right")
+    password.write_text("wrong")
+    Session(lab.store / "sessions", age=8 * 3600).request(3)
+    flags = ["--remote-write.url", f"{agent.url}/api/v1/write", "--remote-write.username", "ann"]
+    exporter = lab.exporter(*FAST, *flags, "--remote-write.password-file", password, "--count-from", "1d")
+    wait_for(lambda: exporter.total("dsh_exporter_push_failures_total") >= 3)
+    password.write_text("right")
+    wait_for(lambda: len(victoria.samples("dsh_request_number[1d]")) == 3)
+    assert exporter.total("dsh_exporter_push_dropped_total") == 0
 
 
 def test_nothing_is_lost_or_doubled_by_an_outage_and_a_kill(lab):

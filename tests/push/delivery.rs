@@ -50,9 +50,19 @@ fn a_short_run_pushes_everything_as_it_stops_and_ends_its_gauges() {
 fn the_gauges_of_a_session_that_goes_quiet_are_marked_stale() {
     let (host, server) = (Host::new(), Receiver::new());
     let _exporter = host.serve(&["--remote-write.url", &server.url, "--count-from", "all"], &[]);
-    host.work(Log::at("a", dsh_exporter::now() - dsh_exporter::metrics::ACTIVE_FOR + 8000), 1);
-    until(|| server.values("dsh_context_info").last().is_some_and(|value| value.is_nan()));
-    assert_eq!(server.values("dsh_context_info").iter().filter(|value| value.is_nan()).count(), 1);
+    let values = |metric: &str, project: &str| -> Vec<f64> {
+        server.points(metric).iter().filter(|it| it.labels["project"] == project).map(|it| it.value).collect()
+    };
+    // A session that goes quiet before its first push has no gauges to end. The next one then gets more time.
+    let pushed = [("a", 2000), ("b", 15_000), ("c", 90_000)].into_iter().find(|&(project, left)| {
+        let start = dsh_exporter::now() - dsh_exporter::metrics::ACTIVE_FOR + left;
+        host.work(Log::at(project, start).with("cwd", project), 1);
+        until(|| values("dsh_requests_total", project).contains(&1.0));
+        !values("dsh_context_info", project).is_empty()
+    });
+    let (project, _) = pushed.expect("no session's gauges were pushed");
+    until(|| values("dsh_context_info", project).last().is_some_and(|value| value.is_nan()));
+    assert_eq!(values("dsh_context_info", project).iter().filter(|value| value.is_nan()).count(), 1);
 }
 
 #[test]
