@@ -118,7 +118,7 @@ const DATA = new Map(
     "compaction/preparation/ready": preparation,
     "compaction/preparation/failed": preparation,
     "compaction/preparation/discarded": preparation,
-    "context/rewrite": only("mode replacementSeq"),
+    "context/rewrite": only("mode"),
     "image/offload": only(""),
     "session/end-seed": only("inherited"),
     "subagent/catalog": only("childId"),
