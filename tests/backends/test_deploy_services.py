@@ -99,6 +99,8 @@ def test_the_system_unit_reads_all_users(lab, host):
     Session(host / "home/bob/.dsh/sessions", OWNER + 1).request(3)
     wait_for(lambda: exporter.total("dsh_requests_total") == 5)
     assert exporter.total("dsh_exporter_unreadable_logs") == 0
+    with pytest.raises(AssertionError, match="404"):
+        exporter.get("/api/sessions")
     assert exporter.stop() == 0
     assert_within_filters(lab, unit)
 
