@@ -399,6 +399,33 @@ tests:
               dashboard: /d/dsh-health
               runbook: runbook.md#dshexporterarrivestwice
 
+  - name: a new start or a new id; not a restart, nor a new label
+    input_series:
+      - {series: 'dsh_exporter_count_from_timestamp_seconds{instance="a"}', values: 100x9 700x80}
+      - {series: 'dsh_exporter_identity_info{instance="b", id="x"}', values: 1x9}
+      - {series: 'dsh_exporter_identity_info{instance="b", id="y"}', values: _x10 1x80}
+      - {series: 'dsh_exporter_count_from_timestamp_seconds{instance="c"}', values: 100x5 _x5 100x80}
+      - {series: 'dsh_exporter_identity_info{instance="c", id="z", pod="old"}', values: 1x5}
+      - {series: 'dsh_exporter_identity_info{instance="c", id="z", pod="new"}', values: _x11 1x80}
+    alert_rule_test:
+      - {alertname: DshExporterLostState, eval_time: 9m, exp_alerts: []}
+      - alertname: DshExporterLostState
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: An exporter has lost its state.
+              description: a began again with a new state in the last hour.
+              dashboard: /d/dsh-health
+              runbook: runbook.md#dshexporterloststate
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations:
+              summary: An exporter has lost its state.
+              description: b began again with a new state in the last hour.
+              dashboard: /d/dsh-health
+              runbook: runbook.md#dshexporterloststate
+      - {alertname: DshExporterLostState, eval_time: 75m, exp_alerts: []}
+
   - name: sessions stay hidden
     input_series:
       - {series: 'dsh_exporter_active_sessions{instance="a", gauges="hidden"}', values: 12x40}

@@ -222,6 +222,22 @@ groups:
           dashboard: /d/dsh-health
           runbook: runbook.md#dshexportercannotwritestate
 
+      - alert: DshExporterLostState
+        # With a fixed --count-from, only the id tells a new state from the old one.
+        expr: |
+          count by (job, instance) (
+            max_over_time(dsh_exporter_count_from_timestamp_seconds[1h])
+            > min_over_time(dsh_exporter_count_from_timestamp_seconds[1h])
+          )
+          or count by (job, instance) (count by (job, instance, id) (last_over_time(dsh_exporter_identity_info[1h]))) > 1
+        labels:
+          severity: warning
+        annotations:
+          summary: An exporter has lost its state.
+          description: "{{ $labels.instance }} began again with a new state in the last hour."
+          dashboard: /d/dsh-health
+          runbook: runbook.md#dshexporterloststate
+
       - alert: DshExporterDroppingRequests
         expr: increase(dsh_exporter_dropped_requests_total[30m]) > 0
         labels:

@@ -7,7 +7,7 @@ from grafana_foundation_sdk.builders import bargauge, common, prometheus, stat, 
 from grafana_foundation_sdk.models import common as kind
 from grafana_foundation_sdk.models import dashboard as model
 from panels import Column, bars, figure, marked, metered, number
-from promql import BAR, COMPLETED, RANGE, SCOPE, select
+from promql import BAR, COMPLETED, RANGE, SCOPE, STORE_RANGE, select
 from style import COUNT, SHARE, TOKENS, USD
 
 ROWS = 50
@@ -119,6 +119,41 @@ def most_expensive() -> table.Panel:
     )
 
 
+def durations(metric: str, by: str) -> list[tuple[Column | None, str]]:
+    """Columns for a histogram of seconds."""
+    count = f"({STORE_RANGE.total(f'{metric}_count', by=by)} > 0)"
+    time = f"({STORE_RANGE.total(f'{metric}_sum', by=by)} and {count})"
+    slow = f"histogram_quantile(0.95, {STORE_RANGE.total(f'{metric}_bucket', by=f'le, {by}')}) and {count}"
+    return [
+        (metered(figure("In all", "s", None, 220), ((None, style.ACCENT),)), time),
+        (figure("Average", "s", None), f"{time} / {count}"),
+        (figure("95th percentile", "s", None), slow),
+    ]
+
+
+def tool_time() -> table.Panel:
+    return panels.listing(
+        "Time in tools",
+        "Which tools keep agents waiting, from a call to its result. The project filter does not apply.",
+        {"tool": Column("Tool", panels.custom(width=210))},
+        durations("dsh_tool_execution_duration_seconds", "tool"),
+        "No tool calls",
+    )
+
+
+def compaction_time() -> table.Panel:
+    by = "trigger, outcome"
+    started = f"round({STORE_RANGE.total('dsh_context_compaction_triggers_total', by=by)}) > 0"
+    return panels.listing(
+        "Compactions by trigger",
+        "What started them, and how long they held their agents up. One by overflow came too late: the provider had "
+        "refused the request. The project filter does not apply.",
+        {"trigger": Column("Trigger"), "outcome": Column("Outcome")},
+        [(figure("Count", width=70), started), *durations("dsh_context_compaction_duration_seconds", by)],
+        "No compactions",
+    )
+
+
 def dashboard() -> model.Dashboard:
     variables = [*board.scope(), board.group_by()]
     page = board.Board("fleet", "Fleet", "All sessions: pressure, cost and faults.", "6h", "1m", variables)
@@ -162,6 +197,7 @@ def dashboard() -> model.Dashboard:
             "Model switches over time", "Changes of route within a session. By model, the one switched to.", switches
         ),
     )
+    written, writing = (BAR.total(f"dsh_model_decode_{unit}_total", by="$by") for unit in ("tokens", "seconds"))
     page.line(
         7,
         counts(
@@ -181,7 +217,15 @@ def dashboard() -> model.Dashboard:
             "s",
             quantile("dsh_model_first_token_seconds"),
         ),
+        panels.stepwise(
+            "Output tokens a second",
+            "From the first token to the end of the reply. If it holds while replies slow down, they have grown longer.",
+            COUNT,
+            board.grouped(f"{written} / ({writing} > 0)", "NaN"),
+        ),
     )
+    page.section("Waiting")
+    page.line(7, tool_time(), compaction_time())
 
     def faults(title: str, about: str, metric: str, where: str, label: str) -> bargauge.Panel:
         expr = f"round({RANGE.total(metric, where, label)})"
@@ -198,6 +242,24 @@ def dashboard() -> model.Dashboard:
             "dsh_turn_ends_total",
             'reason!="completed"',
             "reason",
+        ),
+    )
+    page.line(
+        5,
+        faults("Retries", "The model errors that the harness tried again.", "dsh_model_retries_total", "", "code"),
+        faults(
+            "Calls with unknown figures",
+            "Calls that the figures of usage, pressure or cost leave out, by what is unknown.",
+            "dsh_missing_values_total",
+            "",
+            "value",
+        ),
+        faults(
+            "Unanswered steps",
+            "Steps whose request got no full answer, even after retries.",
+            "dsh_step_ends_total",
+            'outcome!="completed"',
+            "outcome",
         ),
     )
     return page.build()

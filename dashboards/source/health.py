@@ -30,6 +30,8 @@ def stats() -> list[stat.Panel]:
     unscraped = f"up == 0 and on (job, instance) {known}"
     silent = f"time() - (last_over_time({own('heartbeat_timestamp_seconds')}[$__range]) > 0) > 600"
     none = f"0 * count({known})"
+    start = f"{own('count_from_timestamp_seconds')}[$__range]"
+    ids = f"count by (job, instance) (count by (job, instance, id) (last_over_time({own('identity_info')}[$__range])))"
     return [
         number("Exporters", "Exporters that report now.", f"count({own('build_info')})", missing="0"),
         fault(
@@ -41,6 +43,11 @@ def stats() -> list[stat.Panel]:
             "Arriving twice",
             "Exporters that reach this data source by two paths, so that sums count them twice.",
             f"count(count by (id) ({own('identity_info')}) > 1) or {none}",
+        ),
+        fault(
+            "States lost",
+            "Exporters that began again with a new state in the time range.",
+            f"count(max_over_time({start}) > min_over_time({start}) or on (job, instance) {ids} > 1) or {none}",
         ),
         number("Logs followed", "Session logs in the stores.", f"sum({own('logs_followed')})"),
         fault("Unreadable logs", "The exporter's own log names each one.", f"sum({own('unreadable_logs')})"),
@@ -57,9 +64,7 @@ def exporters() -> table.Panel:
         return f"sum by (instance) ({own(name, where)})"
 
     def flag(title: str) -> Column:
-        words = {"0": {"text": "no"}, "1": {"text": "yes"}}
-        column = Column(title, [panels.Property("mappings", [{"type": "value", "options": words}])])
-        return marked(column, ((None, style.BAD), (1, style.GOOD)))
+        return marked(panels.yes_or_no(title), ((None, style.BAD), (1, style.GOOD)))
 
     def should_be_zero(title: str) -> Column:
         return marked(figure(title), ((None, "text"), (1, style.NEAR)))
@@ -87,7 +92,7 @@ def exporters() -> table.Panel:
 def dashboard() -> model.Dashboard:
     variables = [board.any_of("host", "dsh_exporter_build_info", "instance")]
     page = board.Board("health", "Exporter health", "Do the exporters see and deliver all?", "6h", "1m", variables)
-    page.line(3, *stats())
+    page.line(3, *stats(), widths=[3, 3, 4, 3, 4, 4, 3])
     page.line(5, exporters())
 
     def by_host(title: str, about: str, unit: str, expr: str) -> timeseries.Panel:

@@ -202,6 +202,11 @@ def figure(title: str, unit: str = COUNT, decimals: int | None = 0, width: int =
     return Column(title, properties + (custom(width=width) if width else []))
 
 
+def yes_or_no(title: str) -> Column:
+    words = {"0": {"text": "no"}, "1": {"text": "yes"}}
+    return Column(title, [Property("mappings", [{"type": "value", "options": words}])])
+
+
 def marked(column: Column, steps: Steps) -> Column:
     """Colours a column's text by its value."""
     colours = [Property("color", by_steps().build()), Property("thresholds", thresholds(steps).build())]

@@ -1,9 +1,10 @@
 """The PromQL that several dashboards share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 HOST = 'instance=~"$host"'
-SCOPE = f'{HOST}, team=~"$team", project=~"$project"'
+STORE = f'{HOST}, team=~"$team"'
+SCOPE = f'{STORE}, project=~"$project"'
 COMPLETED = 'outcome="completed"'
 
 
@@ -19,6 +20,7 @@ class Window:
     # Offsets of its start and its end from the time of the query.
     start: str
     end: str
+    scope: str = SCOPE
 
     @property
     def within(self) -> str:
@@ -31,10 +33,10 @@ class Window:
         increase() would extrapolate the sparse samples of a backfill. There each change follows a sample of the old
         value within five minutes, so a plain difference is exact, unless a second backfill started again from 0.
         """
-        past, within = select(metric, SCOPE, where, 'origin="backfill"'), self.within
+        past, within = select(metric, self.scope, where, 'origin="backfill"'), self.within
         before = f"last_over_time({past}[10m]{self.start}) or min_over_time({past}{within})"
         exact = f"last_over_time({past}{within}) - ({before}) >= 0 unless resets({past}{within}) > 0"
-        return f"({exact}) or increase({select(metric, SCOPE, where)}{within})"
+        return f"({exact}) or increase({select(metric, self.scope, where)}{within})"
 
     def total(self, metric: str, where: str = "", by: str = "") -> str:
         return f"sum{f' by ({by}) ' if by else ''}({self.growth(metric, where)})"
@@ -63,5 +65,7 @@ class Window:
 
 
 RANGE = Window("$__range", start=" offset $__range", end="")
+# For metrics that have no project.
+STORE_RANGE = replace(RANGE, scope=STORE)
 # A bar covers the time after its timestamp, so it stands on its own day, and the unfinished day has one too.
 BAR = Window("$__interval", start="", end=" offset -$__interval")

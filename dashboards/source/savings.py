@@ -3,7 +3,7 @@
 import board
 import panels
 import style
-from grafana_foundation_sdk.builders import stat, table
+from grafana_foundation_sdk.builders import bargauge, stat, table
 from grafana_foundation_sdk.models import dashboard as model
 from panels import Column, figure, metered, number, over_time
 from promql import BAR, RANGE
@@ -123,6 +123,30 @@ def cache_breaks() -> table.Panel:
     )
 
 
+def skills() -> table.Panel:
+    uses = f"({RANGE.total('dsh_skill_invocations_total', by='skill')} > 0)"
+    tokens = f"({RANGE.total('dsh_skill_tokens_total', by='skill')} and {uses})"
+    return panels.listing(
+        "Skills",
+        "Estimated tokens that each skill put into contexts. Shorten those that are both heavy and often used.",
+        {"skill": Column("Skill")},
+        [
+            (metered(figure("Injected", TOKENS, None, 240), ((None, CATEGORIES["injected"].colour),)), tokens),
+            (figure("Uses"), f"round({uses})"),
+            (figure("Per use", TOKENS, None), f"round({tokens} / {uses})"),
+        ],
+        "No skills",
+    )
+
+
+def edits(title: str, about: str, metric: str, label: str) -> bargauge.Panel:
+    counts = f"round({RANGE.total(metric, by=label)})"
+    panel = panels.ranking(
+        title, f"{about} It takes a plugin for editing contexts.", counts, label, style.COUNT, "None"
+    )
+    return panel.color_scheme(panels.fixed(style.EVENTS["rewrite"].colour))
+
+
 def dashboard() -> model.Dashboard:
     page = board.Board("savings", "Savings", "What is paid for and could be cut.", "7d", "", board.scope())
     sent = {part: RANGE.sent(name) for name, part in CATEGORIES.items()}
@@ -148,5 +172,17 @@ def dashboard() -> model.Dashboard:
             over_time(f"{BAR.total(BREAK_COST, by='cause')} > 0", "{{cause}}"),
             missing="No cache breaks",
         ),
+    )
+    page.line(
+        6,
+        skills(),
+        edits("Edits by users", "How users cut their contexts by hand.", "dsh_context_rewrites_total", "mode"),
+        edits(
+            "Prepared summaries",
+            "What became of summaries prepared for review. Those discarded were paid for in vain.",
+            "dsh_context_preparations_total",
+            "outcome",
+        ),
+        widths=[12, 6, 6],
     )
     return page.build()

@@ -144,6 +144,26 @@ def subagents() -> table.Panel:
     )
 
 
+def graph() -> table.Panel:
+    status = latest("dsh_graph_info", by="status")
+
+    def beside_status(value: str) -> str:
+        return f"{status} * on () group_left () {value}"
+
+    return panels.listing(
+        "Agent graph",
+        "Is the graph moving? A revision that stands still while a wake-up is pending means that it is stuck. Items "
+        "that its snapshot leaves out are not in Graph work.",
+        {"status": panels.Column("Status")},
+        [
+            (figure("Revision"), beside_status(latest("dsh_graph_revision"))),
+            (panels.yes_or_no("Wake-up pending"), beside_status(latest("dsh_graph_pending_wake"))),
+            (figure("Items left out"), beside_status(f"sum({latest('dsh_graph_omitted_items', by='kind')})")),
+        ],
+        "No agent graph",
+    )
+
+
 def sessions() -> build.QueryVariable:
     longest_first = "sort_desc(max by (session) (max_over_time(dsh_request_number[$__range])))"
     variable = board.query_variable("session", f"query_result({longest_first})").regex('/session="(.+)"/')
@@ -214,5 +234,24 @@ def dashboard() -> model.Dashboard:
         by_status("Todos", "The items of the session's todo list.", "dsh_session_todos", "No todo list"),
         by_status("Graph work", "The work items of its agent graph.", "dsh_graph_work_items", "No agent graph"),
         widths=[14, 5, 5],
+    )
+    messages = latest("dsh_context_messages")
+    page.line(
+        4,
+        number("Messages", "Messages in the context now.", messages),
+        number(
+            "Tokens per message",
+            "The context over its messages. Pruning helps with a few large ones, compaction with many small ones.",
+            f"round({COUNTED} / ({messages} > 0))",
+            TOKENS,
+            decimals=None,
+        ),
+        number(
+            "Times cut",
+            "How often compaction, pruning or an edit has replaced part of the conversation.",
+            latest("dsh_context_version"),
+        ),
+        graph(),
+        widths=[4, 6, 4, 10],
     )
     return page.build()

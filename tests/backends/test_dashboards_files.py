@@ -58,11 +58,22 @@ def test_categories_keep_their_order_and_colours(name, title):
     assert painted[6][0] == "Not in the estimate"
 
 
+def metrics_in(file):
+    return {re.sub("_(bucket|sum|count)$", "", name) for name in re.findall(r"\bdsh_\w+[a-z]\b", file.read_text())}
+
+
+def catalog():
+    return set(re.findall(r"^\| `(dsh_\w+)`", run(EXPORTER, "metrics"), re.MULTILINE))
+
+
 @pytest.mark.parametrize("file", [*map(path, NAMES), RULES, ROOT / "docs/runbook.md"], ids=lambda file: file.name)
 def test_every_metric_is_one_that_the_exporter_has(file):
-    known = set(re.findall(r"^\| `(dsh_\w+)`", run(EXPORTER, "metrics"), re.MULTILINE))
-    named = {name.removesuffix("_bucket") for name in re.findall(r"\bdsh_\w+[a-z]\b", file.read_text())}
-    assert named and named <= known
+    assert set() < metrics_in(file) <= catalog()
+
+
+def test_every_metric_has_a_panel_or_an_alert():
+    selected_by_pattern = {"dsh_request_event_tokens"}
+    assert catalog().difference(*map(metrics_in, [*map(path, NAMES), RULES])) == selected_by_pattern
 
 
 def test_the_binary_writes_them_and_replaces_nothing_else(tmp_path):

@@ -19,15 +19,22 @@ SCRAPED_ONLY = {"CPU", "Memory", "Samples per scrape"}
 def publish_graph(sessions):
     session = Session(sessions).request()
     work = [{"status": status} for status in ("finished", "finished", "executing")]
-    session.event("graph/change", {"graphId": "g", "revision": 1, "snapshot": {"status": "active", "work": work}})
+    snapshot = {"status": "active", "work": work, "omitted": {"work": 2, "inputs": 1}, "pendingWake": True}
+    session.event("graph/change", {"graphId": "g", "revision": 7, "snapshot": snapshot})
     return session.path.parent.name
 
 
-def abort_turns(sessions, databases):
-    """The demo has an unfinished turn only at some hours. Two make a rise even where a scrape missed the first 0."""
+def add_rare_events(sessions, databases):
+    """What the demo has at some hours or never. Two make a rise even where a scrape missed the first 0."""
     unfinished = 'sum(dsh_turn_ends_total{project="shop",reason!="completed"})'
     for count in (1, 2):
-        Session(sessions).request().event("turn/end", {"turn": 1, "reason": {"kind": "aborted"}})
+        session, summary = Session(sessions).request(), {"preparationId": "p", "plan": {"strategy": "direct"}}
+        session.event("context/rewrite", {"mode": "patch"})
+        for stage in ("planned", "ready", "discarded"):
+            session.event(f"compaction/preparation/{stage}", summary)
+        for edge in ("start", "end"):
+            session.event(f"step/{edge}", {"turn": 1, "step": 2})
+        session.event("turn/end", {"turn": 1, "reason": {"kind": "aborted"}})
         for database in databases:
             wait_for(lambda database=database, count=count: database.value(unfinished) == count)
 
@@ -59,7 +66,7 @@ def world(tmp_path_factory):
             places = ["--store", demo / "sessions", "--state-dir", demo / "state"]
             run(EXPORTER, "backfill", *places, "--remote-write.url", database.write_url, env=clean_environment())
         wait_for(lambda: "backfilled the demo's past" in exporter.log())
-        abort_turns(demo / "sessions", databases.values())
+        add_rare_events(demo / "sessions", databases.values())
         for database in databases.values():
             # Graphs of gauges need more than one of their steps.
             grown = 'count(dsh_graph_info offset 35s) and sum(increase(dsh_requests_total{origin=""}[5m])) > 3'
@@ -91,7 +98,7 @@ def world(tmp_path_factory):
 def test_no_panel_fails_and_no_query_is_empty_by_mistake(world, path, name):
     panels = world[2][path, name]
     assert {title: panel.error for title, panel in panels.items() if panel.error} == {}
-    excused = {"Graph work", *FAULTS, *(set() if path.startswith("scrape") else SCRAPED_ONLY)}
+    excused = {"Graph work", "Agent graph", *FAULTS, *(set() if path.startswith("scrape") else SCRAPED_ONLY)}
     lacking = {title: panel.unanswered for title, panel in panels.items() if panel.is_empty or panel.unanswered}
     assert {title: queries for title, queries in lacking.items() if title not in excused} == {}
 
@@ -100,6 +107,10 @@ def test_no_panel_fails_and_no_query_is_empty_by_mistake(world, path, name):
 def test_a_small_session_shows_its_graph_and_a_history_without_events(world, path):
     panels = world[2][path, "graph"]
     assert +Counter(panels["Graph work"].figures) == {"finished": 2, "executing": 1}
+    graph = {"Status": ["active"], "Revision": [7], "Wake-up pending": [1], "Items left out": [3]}
+    assert panels["Agent graph"].columns == graph
+    assert [panels[title].figure for title in ("Messages", "Times cut")] == [1, 0]
+    assert world[2][path, "health"]["States lost"].figure == 0
     history = panels["Context history, per request"].columns
     assert (history["Number"], history["Provider's count"]) == ([1], [1000])
     assert panels["Context events"].is_empty and panels["Subagents"].is_empty
