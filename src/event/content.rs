@@ -4,10 +4,10 @@ use std::fmt;
 
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::ToolSchema;
+use super::raw::Raw;
 use super::scalar::{Length, Lossy, Prompt, name_or_unknown, utf16_len};
 
 /// How deep tool results may nest. The harness writes one level.
@@ -124,7 +124,7 @@ impl<'de> Visitor<'de> for Block<'_> {
         let kind = loop {
             match fields.next_key::<Lossy>()? {
                 Some(key) if key.0 == "type" => break fields.next_value::<Lossy>()?.0,
-                Some(key) => early.push((key, fields.next_value::<&RawValue>()?)),
+                Some(key) => early.push((key, fields.next_value::<Raw>()?)),
                 None => return Err(de::Error::missing_field("type")),
             }
         };
@@ -134,7 +134,7 @@ impl<'de> Visitor<'de> for Block<'_> {
         if is_priced_by_parts {
             for (key, value) in early {
                 let part = Part::deserialize(de::value::StrDeserializer::<A::Error>::new(&key.0))?;
-                Field(part, &mut parts).deserialize(value).map_err(de::Error::custom)?;
+                Field(part, &mut parts).deserialize(&mut value.deserializer()).map_err(de::Error::custom)?;
             }
             while let Some(part) = fields.next_key()? {
                 fields.next_value_seed(Field(part, &mut parts))?;
@@ -145,7 +145,7 @@ impl<'de> Visitor<'de> for Block<'_> {
             }
             json.add("type", &format!("\"{kind}\""));
             let priced = early.iter().filter(|(key, _)| !(kind == "image" && key.0 == "offloaded"));
-            priced.for_each(|(key, value)| json.add(&key.0, value.get()));
+            priced.for_each(|(key, value)| json.add(&key.0, value.0));
         }
 
         let units = match &*kind {
@@ -215,7 +215,7 @@ struct ObjectLength(u64);
 impl ObjectLength {
     /// A field takes its key in quotes, a colon, its value, and a comma or the closing brace.
     fn add(&mut self, key: &str, json: &str) {
-        self.0 += utf16_len(key.as_bytes()) + utf16_len(json.as_bytes()) + 4;
+        self.0 += utf16_len(key) + utf16_len(json) + 4;
     }
 
     fn units(&self) -> u64 {
@@ -262,11 +262,11 @@ impl<'de> Deserialize<'de> for MeasuredTool {
 
             fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<MeasuredTool, A::Error> {
                 let (mut json, mut name, mut fingerprint) = (ObjectLength::default(), None, 0);
-                while let Some((key, value)) = fields.next_entry::<Lossy, &RawValue>()? {
-                    json.add(&key.0, value.get());
-                    fingerprint = xxh3_64_with_seed(value.get().as_bytes(), fingerprint);
+                while let Some((key, value)) = fields.next_entry::<Lossy, Raw>()? {
+                    json.add(&key.0, value.0);
+                    fingerprint = xxh3_64_with_seed(value.0.as_bytes(), fingerprint);
                     if key.0 == "name" {
-                        name = serde_json::from_str(value.get()).ok();
+                        name = value.parse().ok();
                     }
                 }
                 let schema = ToolSchema { name: name_or_unknown(name), tokens: tokens(json.units()) };

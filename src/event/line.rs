@@ -5,8 +5,8 @@ use std::fmt;
 
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
-use serde_json::value::RawValue;
 
+use super::raw::Raw;
 use super::scalar::Time;
 use super::shapes::{self, Data};
 use super::{DecodeError, Millis, SurfaceOp, repeats};
@@ -23,10 +23,6 @@ impl<'a> Line<'a> {
     #[inline]
     pub fn parse(line: &'a [u8]) -> Result<Self, DecodeError> {
         let text = simdutf8::basic::from_utf8(line).map_err(|_| DecodeError::NotUtf8)?.trim_ascii_end();
-        // Texts are read as bytes, where serde_json lets control characters pass. A sound line rarely has any.
-        if text.bytes().fold(u8::MAX, u8::min) < b' ' {
-            serde_json::from_str::<IgnoredAny>(text)?;
-        }
         repeats::request_header(text).map_or_else(|| Ok(serde_json::from_str(text)?), Ok)
     }
 }
@@ -81,7 +77,7 @@ impl<'de> Visitor<'de> for Envelope {
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Line<'de>, A::Error> {
         let (mut kind, mut seq, mut time) = (None::<Kind>, None, None::<Time>);
-        let (mut data, mut early_data, mut op) = (None, None::<&RawValue>, None::<&RawValue>);
+        let (mut data, mut early_data, mut op) = (None, None::<Raw>, None::<Raw>);
         while let Some(field) = fields.next_key()? {
             match (field, &kind) {
                 (Field::Type, _) => kind = Some(fields.next_value()?),
@@ -95,15 +91,14 @@ impl<'de> Visitor<'de> for Envelope {
         }
 
         let kind = kind.ok_or_else(|| de::Error::missing_field("type"))?;
-        let data = match (data, early_data) {
-            (Some(data), _) => data,
-            (None, Some(raw)) => kind.deserialize(raw).map_err(de::Error::custom)?,
+        let data = match data {
+            Some(data) => data,
             // A type that needs no data, as a plugin's may, reads the same from an empty object.
-            (None, None) => {
-                kind.deserialize(&mut serde_json::Deserializer::from_str("{}")).map_err(de::Error::custom)?
-            }
+            None => kind
+                .deserialize(&mut early_data.unwrap_or(Raw::EMPTY_OBJECT).deserializer())
+                .map_err(de::Error::custom)?,
         };
-        let op = match op.map(RawValue::get) {
+        let op = match op.map(|raw| raw.0) {
             Some(replace) if replace != r#""append""# && matches!(data, Data::Message(_)) => {
                 let Replace { start, end } = serde_json::from_str(replace).map_err(de::Error::custom)?;
                 SurfaceOp::Replace { start, end }

@@ -7,6 +7,7 @@ mod decoder;
 mod extension;
 mod header;
 mod line;
+mod raw;
 mod repeats;
 mod scalar;
 mod shapes;

@@ -1,38 +1,79 @@
 //! JSON strings and numbers, read without building more than is needed.
 
-use std::fmt;
+use std::borrow::Cow;
 
-use serde::de::{Deserialize, Deserializer, Visitor};
-use serde_json::value::RawValue;
+use serde::de::{self, Deserialize, Deserializer};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::raw::Raw;
 use super::{Millis, Name};
 
-/// The length that JavaScript gives this text, which is UTF-8 but for lone surrogates.
-pub fn utf16_len(text: &[u8]) -> u64 {
+/// The compiler vectorises sums in single bytes, which runs of this length cannot overflow.
+const RUN: usize = 128;
+
+/// The length that JavaScript gives this text.
+pub fn utf16_len(text: &str) -> u64 {
     if text.is_ascii() {
         return text.len() as u64;
     }
-    // Byte-wide sums over short runs are what the compiler vectorises.
     let units = |byte: &u8| u8::from(byte & 0xC0 != 0x80) + u8::from(*byte >= 0xF0);
-    text.chunks(96).map(|run| u64::from(run.iter().map(units).fold(0, u8::wrapping_add))).sum()
+    text.as_bytes().chunks(RUN).map(|run| u64::from(run.iter().map(units).fold(0, u8::wrapping_add))).sum()
 }
 
-/// Gives a function the unescaped bytes of a string. Rust's own strings cannot hold its lone surrogates.
-fn with_bytes<'de, D: Deserializer<'de>, T>(deserializer: D, take: impl FnOnce(&[u8]) -> T) -> Result<T, D::Error> {
-    struct Bytes<F>(F);
-    impl<T, F: FnOnce(&[u8]) -> T> Visitor<'_> for Bytes<F> {
-        type Value = T;
+/// A JSON string as it stands in the line, quotes and escapes included.
+#[derive(Clone, Copy)]
+struct Quoted<'a>(&'a str);
 
-        fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-            formatter.write_str("a string")
+impl<'de> Deserialize<'de> for Quoted<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::of(Raw::deserialize(deserializer)?).ok_or_else(|| de::Error::custom("not a string"))
+    }
+}
+
+impl<'a> Quoted<'a> {
+    fn of(Raw(json): Raw<'a>) -> Option<Self> {
+        json.starts_with('"').then_some(Self(json))
+    }
+
+    /// Its length once unescaped. Each escape stands for one UTF-16 unit.
+    fn length(self) -> u64 {
+        let bytes = self.0.as_bytes();
+        // Without `\\` and `\u`, each backslash is all the syntax of its escape, and a plain count will do.
+        let (mut backslashes, mut is_plain) = (0, true);
+        for (run, next) in bytes.chunks(RUN).zip(bytes[1..].chunks(RUN)) {
+            let (mut count, mut others) = (0_u8, 0_u8);
+            for (&byte, &next) in run.iter().zip(next) {
+                count += u8::from(byte == b'\\');
+                others |= u8::from(byte == b'\\') & (u8::from(next == b'\\') | u8::from(next == b'u'));
+            }
+            (backslashes, is_plain) = (backslashes + u64::from(count), is_plain && others == 0);
         }
+        utf16_len(self.0) - 2 - if is_plain { backslashes } else { escape_syntax(bytes) }
+    }
 
-        fn visit_bytes<E>(self, bytes: &[u8]) -> Result<T, E> {
-            Ok(self.0(bytes))
+    fn unescaped(self) -> Name {
+        #[derive(serde::Deserialize)]
+        struct Bytes<'a>(#[serde(borrow)] Cow<'a, [u8]>);
+
+        if !self.0.contains('\\') {
+            return Name::new(&self.0[1..self.0.len() - 1]);
+        }
+        // Only bytes can hold a lone surrogate.
+        let Bytes(bytes) = serde_json::from_str(self.0).expect("the string has been checked");
+        String::from_utf8_lossy(&bytes).into()
+    }
+}
+
+/// By how many bytes the escapes of a string are longer than one.
+fn escape_syntax(quoted: &[u8]) -> u64 {
+    let (mut syntax, mut escape_end) = (0, 0);
+    for at in memchr::memchr_iter(b'\\', quoted) {
+        if at >= escape_end {
+            syntax += if quoted[at + 1] == b'u' { 5 } else { 1 };
+            escape_end = at + 2;
         }
     }
-    deserializer.deserialize_bytes(Bytes(take))
+    syntax
 }
 
 /// A string of which only the length is needed.
@@ -41,7 +82,7 @@ pub struct Length(pub u64);
 
 impl<'de> Deserialize<'de> for Length {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        with_bytes(deserializer, |text| Self(utf16_len(text)))
+        Quoted::deserialize(deserializer).map(|text| Self(text.length()))
     }
 }
 
@@ -54,7 +95,8 @@ pub struct Prompt {
 
 impl<'de> Deserialize<'de> for Prompt {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        with_bytes(deserializer, |text| Self { length: utf16_len(text), fingerprint: xxh3_64(text) })
+        Quoted::deserialize(deserializer)
+            .map(|text| Self { length: text.length(), fingerprint: xxh3_64(text.0.as_bytes()) })
     }
 }
 
@@ -64,15 +106,18 @@ pub struct Lossy(pub Name);
 
 impl<'de> Deserialize<'de> for Lossy {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        with_bytes(deserializer, |text| {
-            Self(str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text).into(), Name::new))
-        })
+        Quoted::deserialize(deserializer).map(|text| Self(text.unescaped()))
     }
 }
 
 /// The name in a field that plugins may give any type, if it is a string.
-pub fn string(raw: Option<&RawValue>) -> Option<Name> {
-    name(serde_json::from_str(raw?.get()).ok())
+pub fn string(raw: Option<Raw>) -> Option<Name> {
+    Some(Quoted::of(raw?)?.unescaped()).filter(|name| !name.is_empty())
+}
+
+/// Reads a field as [`string`] does.
+pub fn if_string<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Name>, D::Error> {
+    Option::deserialize(deserializer).map(string)
 }
 
 /// A number of tokens. Adapters pass on whatever a provider says, so it is brought into a range where no sum overflows.
@@ -136,7 +181,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn length_is_that_of_the_unescaped_text(text in "(?s)(.|[\\\\\"u\n\u{1}😀]){0,300}") {
+        fn length_is_that_of_the_unescaped_text(text in "(?s)(.|[\\\\\"u\n\u{1}😀]){0,300}|[a\"u\n中]{0,300}") {
             prop_assert_eq!(measured(&serde_json::to_string(&text).unwrap()), text.encode_utf16().count() as u64);
         }
     }

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::content::{Content, FingerprintedContent, OVERHEAD, Tools, tokens};
+use super::raw::Raw;
 use super::scalar::{Count, Length, Lossy, Prompt, name, name_or_unknown, string};
 use super::stream::{Chunk, Failure, LoggedUsage, Members, Stream};
 use super::{
@@ -97,7 +97,7 @@ pub fn read<'de, D: Deserializer<'de>>(kind: &str, data: D) -> Result<Data<'de>,
             _ => Body::Other,
         },
         _ => match extension::reader(kind) {
-            Some(read) => read(<&RawValue>::deserialize(data)?.get()).unwrap_or(Body::Other),
+            Some(read) => read(Raw::deserialize(data)?.0).unwrap_or(Body::Other),
             None => IgnoredAny::deserialize(data).map(|_| Body::Other)?,
         },
     };
@@ -158,11 +158,11 @@ struct LoggedMessage<'a> {
 struct Source<'a> {
     kind: Lossy,
     #[serde(borrow)]
-    plugin: Option<&'a RawValue>,
-    form: Option<&'a RawValue>,
-    name: Option<&'a RawValue>,
-    call_id: Option<&'a RawValue>,
-    replay_state: Option<&'a RawValue>,
+    plugin: Option<Raw<'a>>,
+    form: Option<Raw<'a>>,
+    name: Option<Raw<'a>>,
+    call_id: Option<Raw<'a>>,
+    replay_state: Option<Raw<'a>>,
 }
 
 impl Source<'_> {
@@ -191,7 +191,7 @@ impl Source<'_> {
             #[serde(rename = "responseModel")]
             model: Option<Lossy>,
         }
-        name(serde_json::from_str::<ReplayState>(self.replay_state?.get()).ok()?.response.model)
+        name(self.replay_state?.parse::<ReplayState>().ok()?.response.model)
     }
 }
 
@@ -241,7 +241,7 @@ pub struct Packed<'a> {
     pub turn: u32,
     pub step: u32,
     #[serde(borrow)]
-    pub dt: Option<&'a RawValue>,
+    pub dt: Option<Raw<'a>>,
     #[serde(alias = "args")]
     pub texts: Members,
     pub name: Option<Length>,
@@ -320,7 +320,7 @@ struct HeaderEvent<'a> {
 #[derive(Deserialize)]
 struct LoggedHeader<'a> {
     #[serde(borrow)]
-    config: &'a RawValue,
+    config: Raw<'a>,
     system: Option<Prompt>,
     tools: Option<Tools>,
 }
@@ -335,7 +335,7 @@ struct Config {
 
 impl LoggedHeader<'_> {
     fn priced<E: serde::de::Error>(self) -> Result<RequestHeader, E> {
-        let config: Config = serde_json::from_str(self.config.get()).map_err(E::custom)?;
+        let config: Config = self.config.parse().map_err(E::custom)?;
         let (system, tools) = (self.system.unwrap_or_default(), self.tools.unwrap_or_default());
         Ok(RequestHeader {
             route: Arc::new(Route { provider: name_or_unknown(config.provider), model: name_or_unknown(config.model) }),
@@ -344,7 +344,7 @@ impl LoggedHeader<'_> {
             tools_tokens: tools.tokens,
             tools: tools.schemas.into(),
             fingerprints: Fingerprints {
-                config: xxh3_64(self.config.get().as_bytes()),
+                config: xxh3_64(self.config.0.as_bytes()),
                 system: system.fingerprint,
                 tools: tools.fingerprint,
             },

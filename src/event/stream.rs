@@ -4,9 +4,9 @@ use std::fmt;
 
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
-use serde_json::value::RawValue;
 
-use super::scalar::{Count, Length, Lossy, Time, name, string};
+use super::raw::Raw;
+use super::scalar::{Count, Length, Lossy, Time, if_string, name};
 use super::{Call, Millis, Name, Usage};
 
 /// Usage as it is logged.
@@ -38,12 +38,13 @@ impl LoggedUsage {
 /// A failure, without its message: that may quote the conversation.
 #[derive(Deserialize)]
 pub struct Failure {
-    code: Option<Box<RawValue>>,
+    #[serde(default, deserialize_with = "if_string")]
+    code: Option<Name>,
 }
 
 impl Failure {
     pub fn code(self) -> Option<Name> {
-        string(self.code.as_deref())
+        self.code
     }
 
     pub fn code_or_unknown(failure: Option<Self>) -> Name {
@@ -73,7 +74,7 @@ pub struct Chunk {
 /// Consecutive deltas of one block, packed together.
 pub struct Run<'a> {
     pub start: Millis,
-    pub gaps: Option<&'a RawValue>,
+    pub gaps: Option<Raw<'a>>,
     pub members: Members,
     pub names_a_tool: bool,
 }
@@ -106,8 +107,7 @@ impl Call {
             None => None,
             Some(0) => Some(run.start),
             Some(member) => {
-                let gaps: Vec<i64> =
-                    run.gaps.and_then(|gaps| serde_json::from_str(gaps.get()).ok()).unwrap_or_default();
+                let gaps: Vec<i64> = run.gaps.and_then(|gaps| gaps.parse().ok()).unwrap_or_default();
                 Some(gaps.into_iter().take(member).fold(run.start, i64::saturating_add).clamp(0, Time::MAX))
             }
         };
@@ -158,7 +158,7 @@ struct StreamItem<'a> {
     time: Option<Time>,
     chunk: Option<Chunk>,
     #[serde(borrow)]
-    dt: Option<&'a RawValue>,
+    dt: Option<Raw<'a>>,
     #[serde(default, alias = "args")]
     texts: Members,
     name: Option<Length>,

@@ -1,8 +1,8 @@
 //! The words of a message. Only `show` reads them.
 
 use serde::Deserialize;
-use serde_json::value::RawValue;
 
+use super::raw::Raw;
 use super::scalar::string;
 use super::shapes::Wrapped;
 
@@ -18,7 +18,7 @@ struct Line<'a> {
     #[serde(rename = "type")]
     kind: String,
     #[serde(borrow)]
-    data: &'a RawValue,
+    data: Raw<'a>,
 }
 
 #[derive(Deserialize)]
@@ -28,13 +28,15 @@ struct Message<'a> {
 }
 
 #[derive(Deserialize)]
-struct HeaderEvent {
-    header: Header,
+struct HeaderEvent<'a> {
+    #[serde(borrow)]
+    header: Header<'a>,
 }
 
 #[derive(Deserialize)]
-struct Header {
-    system: Option<Box<RawValue>>,
+struct Header<'a> {
+    #[serde(borrow)]
+    system: Option<Raw<'a>>,
 }
 
 /// A plugin's block may give these fields any type.
@@ -42,12 +44,12 @@ struct Header {
 #[serde(rename_all = "camelCase")]
 struct Fields<'a> {
     #[serde(borrow, rename = "type")]
-    kind: Option<&'a RawValue>,
-    content: Option<&'a RawValue>,
-    text: Option<&'a RawValue>,
-    name: Option<&'a RawValue>,
-    arguments: Option<&'a RawValue>,
-    tool_name: Option<&'a RawValue>,
+    kind: Option<Raw<'a>>,
+    content: Option<Raw<'a>>,
+    text: Option<Raw<'a>>,
+    name: Option<Raw<'a>>,
+    arguments: Option<Raw<'a>>,
+    tool_name: Option<Raw<'a>>,
 }
 
 /// The blocks of a line that the fold took as a message or a request's header. It has bounded their nesting.
@@ -55,11 +57,11 @@ pub fn blocks(line: &[u8]) -> serde_json::Result<Vec<Block>> {
     let Line { kind, data } = serde_json::from_slice(line)?;
     let message = match kind.as_str() {
         "request/header" => {
-            let system = HeaderEvent::deserialize(data)?.header.system;
-            return Ok(vec![Block { label: None, text: text(system.as_deref()) }]);
+            let system = data.parse::<HeaderEvent>()?.header.system;
+            return Ok(vec![Block { label: None, text: text(system) }]);
         }
-        "user/message" => Message::deserialize(data)?,
-        _ => Wrapped::deserialize(data)?.message,
+        "user/message" => data.parse::<Message>()?,
+        _ => data.parse::<Wrapped<_>>()?.message,
     };
     Ok(message.content.into_iter().flat_map(Fields::blocks).collect())
 }
@@ -69,7 +71,7 @@ impl Fields<'_> {
         let kind = text(self.kind);
         let (label, text) = match kind.as_str() {
             "tool-result" => {
-                let inner: Option<Vec<Fields>> = self.content.and_then(|raw| serde_json::from_str(raw.get()).ok());
+                let inner: Option<Vec<Fields>> = self.content.and_then(|raw| raw.parse().ok());
                 return inner.into_iter().flatten().flat_map(Fields::blocks).collect();
             }
             "text" => (None, text(self.text)),
@@ -80,7 +82,7 @@ impl Fields<'_> {
     }
 }
 
-fn text(raw: Option<&RawValue>) -> String {
+fn text(raw: Option<Raw>) -> String {
     // A lone surrogate takes three bytes, and each has become a replacement character.
     string(raw).unwrap_or_default().replace("\u{fffd}\u{fffd}\u{fffd}", "\u{fffd}")
 }
