@@ -1,11 +1,7 @@
-"""What one host gives a metrics backend, in series, samples and bytes, scraped and pushed.
-
-cargo build --release && python3 benches/footprint.py [AGENTS]
-"""
+"""What one host gives a metrics backend."""
 
 import gzip
 import http.server
-import sys
 import tempfile
 import threading
 import time
@@ -39,18 +35,19 @@ def kind(line: bytes) -> str:
     return "exporter" if line.startswith((b"dsh_exporter_", b"process_")) else "counters"
 
 
-def main() -> None:
+def footprint(_: Path) -> None:
+    """The demo fleet's series, samples and bytes, scraped and pushed."""
     scale = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Scale)
     threading.Thread(target=scale.serve_forever, daemon=True).start()
-    url, agents = f"http://127.0.0.1:{scale.server_port}", sys.argv[1] if sys.argv[1:] else "8"
-    flags = ["--demo", "--demo.agents", agents, "--remote-write.url", f"{url}/remote-write", "--otlp.endpoint", url]
+    url = f"http://127.0.0.1:{scale.server_port}"
+    flags = ["--demo", "--remote-write.url", f"{url}/remote-write", "--otlp.endpoint", url]
     with tempfile.TemporaryDirectory() as state, Exporter([], Path(state), *flags) as exporter:
-        for _ in range(SETTLE // INTERVAL):
+        for _scrape in range(SETTLE // INTERVAL):
             time.sleep(INTERVAL)
             first = exporter.get()
         received.clear()
         cpu = exporter.cpu()
-        for _ in range(MEASURE // INTERVAL):
+        for _scrape in range(MEASURE // INTERVAL):
             time.sleep(INTERVAL)
             last = exporter.get()
             received["scrape"] += len(gzip.compress(last, 1))
@@ -64,7 +61,3 @@ def main() -> None:
     kinds = Counter(kind(line) for line in last.splitlines() if not line.startswith(b"#"))
     print(f"{series(last):,} series in a scrape: {dict(kinds)}")
     print("KiB a minute:", {path: round(size * 60 / MEASURE / 1024) for path, size in sorted(received.items())})
-
-
-if __name__ == "__main__":
-    main()

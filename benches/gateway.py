@@ -1,21 +1,17 @@
-"""A gateway under 5,000 live sessions, each with a request every five seconds over a connection of its own.
-
-cargo build --release && python3 benches/gateway.py [SECONDS]
-"""
+"""A gateway under live sessions, each with a request every five seconds over a connection of its own."""
 
 import asyncio
 import gzip
 import json
 import os
-import sys
 import tempfile
 import time
 import uuid
 from pathlib import Path
 
-from rig import Exporter, series, total
+from rig import Exporter, growth, series, total
 
-SESSIONS, PERIOD, EARLIER_REQUESTS, SENDERS = 5000, 5.0, 100, 10
+SECONDS, PERIOD, EARLIER_REQUESTS, SENDERS = 30, 5.0, 100, 10
 TOKEN = "0123456789abcdef"
 TOOLS = [{"name": f"tool_{number}", "d": "x" * 900} for number in range(20)]
 
@@ -72,46 +68,49 @@ class Session:
         return time.perf_counter() - started
 
 
-async def measure(gateway: Exporter, seconds: float) -> None:
+async def measure(gateway: Exporter, count: int) -> float:
+    """Returns the share of a core that the gateway took."""
     sessions: list[Session] = []
-    for first in range(0, SESSIONS, 10):
+    for first in range(0, count, 10):
         sessions += [Session(number, gateway.port) for number in range(first, first + 10)]
         await asyncio.gather(*(session.send() for session in sessions[first:]))
     waits: list[float] = []
     started, cpu = time.perf_counter(), gateway.cpu()
 
     async def live(number: int, session: Session) -> None:
-        for round_ in range(int(seconds / PERIOD)):
-            await asyncio.sleep(started + (round_ + number / SESSIONS) * PERIOD - time.perf_counter())
+        for round_ in range(int(SECONDS / PERIOD)):
+            await asyncio.sleep(started + (round_ + number / count) * PERIOD - time.perf_counter())
             session.request()
             waits.append(await session.send())
 
     async def scrape() -> None:
-        for _ in range(int(seconds / 15)):
+        for _ in range(int(SECONDS / 15)):
             await asyncio.sleep(14)
             gateway.connection.close()
             await asyncio.to_thread(gateway.get)
 
     await asyncio.gather(scrape(), *(live(number, session) for number, session in enumerate(sessions)))
     took, body = time.perf_counter() - started, gateway.get()
+    share = (gateway.cpu() - cpu) / took
     waits.sort()
-    print(f"{len(waits) / took:.0f} batches a second: {100 * (gateway.cpu() - cpu) / took:.0f}% of a core, ", end="")
+    print(f"{count:,} sessions: {100 * share:.0f}% of a core, ", end="")
     print(f"{gateway.megabytes('VmHWM'):.0f} MB at most, {series(body):,} series")
     print(f"acknowledged in {waits[len(waits) // 2] * 1000:.0f} ms, 99 in 100 within ", end="")
     print(f"{waits[len(waits) * 99 // 100] * 1000:.0f} ms")
     print(f"requests counted: {total(body, 'dsh_requests_total'):.0f} of {sum(each.step for each in sessions)}")
+    return share
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        folder, cores = Path(name), sorted(os.sched_getaffinity(0))
-        (folder / "tokens").write_text(TOKEN)
-        os.sched_setaffinity(0, cores[:1])
-        flags = ["--count-from", "all", "--ingest.token-file", str(folder / "tokens")]
-        with Exporter([folder / "none"], folder / "state", *flags) as gateway:
-            os.sched_setaffinity(0, cores[1:] or cores)
-            asyncio.run(measure(gateway, float(sys.argv[1]) if sys.argv[1:] else 60))
-
-
-if __name__ == "__main__":
-    main()
+def gateway(_: Path) -> None:
+    """Ingest, with the gateway held to one core."""
+    rows, cores = [], sorted(os.sched_getaffinity(0))
+    for count in (500, 5000):
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            (folder / "tokens").write_text(TOKEN)
+            os.sched_setaffinity(0, cores[:1])
+            with Exporter([folder / "none"], folder / "state", "--ingest.token-file", folder / "tokens") as exporter:
+                os.sched_setaffinity(0, cores[1:] or cores)
+                rows.append({"ingest": asyncio.run(measure(exporter, count))})
+    os.sched_setaffinity(0, cores)
+    growth(rows)

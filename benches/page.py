@@ -1,29 +1,21 @@
-"""How long the page takes to draw a long session and a long list, and what opening them does to a scrape.
+"""How long the page takes to draw, in Chromium."""
 
-    python3 benches/page.py target/release/dsh-exporter
-
-Needs Linux, playwright, zstandard, and `chromium` on PATH.
-"""
-
-import argparse
 import http.client
 import json
 import os
-import re
 import shutil
 import statistics
-import subprocess
 import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import zstandard
 from playwright.sync_api import Browser, sync_playwright
+from rig import Exporter, growth
 
 RECORDING = Path(__file__).resolve().parents[1] / "tests/recordings/v4/todo/sessions"
 LONG_SESSION = f"session-{uuid.UUID(int=0)}"
@@ -86,24 +78,6 @@ def write_long_session(store: Path, requests: int) -> None:
     write_log(store, LONG_SESSION, "long", b"".join(frame(*events[at : at + 5]) for at in range(0, len(events), 5)))
 
 
-@contextmanager
-def serving(binary: Path, folder: Path) -> Iterator[tuple[str, int]]:
-    """A new exporter, so that the page's caches are empty. Gives its address and process id once it is ready."""
-    places = ["--store", str(folder / "sessions"), "--state-dir", str(folder / "state")]
-    command = [str(binary), "--web.listen-address", "127.0.0.1:0", *places]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as exporter:
-        try:
-            assert exporter.stderr
-            log = ""
-            while "ready:" not in log:
-                line = exporter.stderr.readline()
-                assert line, log
-                log += line
-            yield re.findall(r"listens on http://(\S+)", log)[0], exporter.pid
-        finally:
-            exporter.terminate()
-
-
 def scrapes_during(address: str, work: Callable[[], object]) -> list[float]:
     """The milliseconds that each scrape took, one after the other, while `work` ran."""
     times: list[float] = []
@@ -134,49 +108,46 @@ def cpu_ms(browser: Browser, exporter: int) -> tuple[float, float]:
     return 1000 * (int(user) + int(system)) / os.sysconf("SC_CLK_TCK"), 1000 * sum(p["cpuTime"] for p in processes)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("binary", type=Path)
-    parser.add_argument("--sessions", type=int, default=10_000)
-    parser.add_argument("--requests", type=int, default=5_000)
-    parser.add_argument("--runs", type=int, default=3)
-    options = parser.parse_args()
+def measure(sessions: int, requests: int) -> dict[str, float]:
+    """Returns the median milliseconds of each visit."""
     draws: dict[str, list[tuple[float, float, float]]] = {}
     scrapes: dict[str, list[float]] = {"nobody looks": [], "the page is opened": []}
 
     def open_everything(browser: Browser, address: str, exporter: int) -> None:
-        page = browser.new_page(viewport={"width": 1400, "height": 900})
-        page.goto(f"http://{address}/-/healthy")
+        tab = browser.new_page(viewport={"width": 1400, "height": 900})
+        tab.goto(f"http://{address}/-/healthy")
 
         def visit(path: str, goals: dict[str, str]) -> None:
             before = cpu_ms(browser, exporter)
-            page.goto(f"http://{address}{path}", wait_until="commit")
+            tab.goto(f"http://{address}{path}", wait_until="commit")
             for name, selector in goals.items():
-                elapsed, after = page.evaluate(DRAWN, selector), cpu_ms(browser, exporter)
+                elapsed, after = tab.evaluate(DRAWN, selector), cpu_ms(browser, exporter)
                 draws.setdefault(name, []).append((elapsed, after[0] - before[0], after[1] - before[1]))
 
-        session = f"main:has(.chart[aria-valuemax='{options.requests}']) #messages td"
+        session = f"main:has(.chart[aria-valuemax='{requests}']) #messages td"
         whole_list = "main:has(.notes:empty) #sessions td"
         visit(f"/session/{LONG_SESSION}", {"session, first visit": session})
         visit(f"/session/{LONG_SESSION}", {"session, later visit": session})
         visit("/", {"list, first visit: newest rows": "#sessions td", "list, first visit: all": whole_list})
         visit("/", {"list, later visit: all": whole_list})
-        assert page.inner_text(".tile .value") == f"{options.sessions:,}"
-        page.close()
+        assert tab.inner_text(".tile .value") == f"{sessions:,}"
+        tab.close()
 
     with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
         folder = Path(name)
-        write_copies(folder / "sessions", options.sessions - 1)
-        write_long_session(folder / "sessions", options.requests)
+        write_copies(folder / "sessions", sessions - 1)
+        write_long_session(folder / "sessions", requests)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for _ in range(options.runs):
-            with serving(options.binary, folder) as (address, exporter):
+        for _ in range(3):
+            # A new exporter each time, so that the page's caches are empty.
+            with Exporter([folder / "sessions"], folder / "state") as running:
+                address, exporter = f"127.0.0.1:{running.port}", running.child.pid
                 scrapes["nobody looks"] += scrapes_during(address, lambda: time.sleep(2))
                 scrapes["the page is opened"] += scrapes_during(
                     address, partial(open_everything, browser, address, exporter)
                 )
 
-    print(f"{options.sessions} sessions, one of {options.requests} requests; load average {os.getloadavg()[0]:.1f}")
+    print(f"{sessions} sessions, one of {requests} requests; load average {os.getloadavg()[0]:.1f}")
     for title, runs in draws.items():
         clock, exporter_cpu, browser_cpu = map(statistics.median, zip(*runs, strict=True))
         print(f"{title:34} median {clock:6.0f} ms; CPU: exporter {exporter_cpu:.0f} ms, browser {browser_cpu:.0f} ms")
@@ -184,7 +155,9 @@ def main() -> None:
     for title, times in scrapes.items():
         median = statistics.median(times)
         print(f"{'scrape, ' + title:34} median {median:6.1f} ms ({median / idle:.2f}x), longest {max(times):.1f}")
+    return {title: statistics.median(run[0] for run in runs) for title, runs in draws.items()}
 
 
-if __name__ == "__main__":
-    main()
+def page(_: Path) -> None:
+    """A long session and a long list, and what opening them does to a scrape."""
+    growth([measure(1000, 500), measure(10_000, 5000)])

@@ -1,12 +1,14 @@
 """Runs the release binary and measures it. Linux only."""
 
 import http.client
+import itertools
 import json
 import os
 import socket
+import statistics
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
@@ -22,6 +24,7 @@ class Cost:
     cpu: float
     wall: float
     megabytes: float
+    output: str = ""
 
     def __str__(self) -> str:
         return f"{self.cpu:.2f} s CPU, {self.wall:.2f} s wall, {self.megabytes:.0f} MB"
@@ -37,24 +40,23 @@ def once(*command: Word) -> Cost:
     _, status, usage = os.wait4(child.pid, 0)
     if status != 0:
         raise RuntimeError(errors)
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - started, int(errors.split()[-1]) / 1024)
+    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - started, int(errors.split()[-1]) / 1024, errors)
 
 
-def median_of_three(measure: Callable[[], Cost]) -> Cost:
-    return sorted((measure() for _ in range(3)), key=lambda cost: cost.cpu)[1]
+def in_turns(*measures: Callable[[], Cost]) -> list[Cost]:
+    """The median of three for each. They take turns, so that a machine's slow minute is shared."""
+    rounds = [[measure() for measure in measures] for _ in range(3)]
+    return [sorted(costs, key=lambda cost: cost.cpu)[1] for costs in zip(*rounds, strict=True)]
 
 
-def make_store(folder: Path, seed: int, *flags: str) -> Path:
-    """Made-up finished sessions. A store that is there already is kept."""
-    if not folder.exists():
-        partial = folder.with_suffix(".partial")
-        subprocess.run([RELEASE / "examples/make_store", partial, "--seed", str(seed), *flags], check=True)
-        partial.rename(folder)
-    return folder
+def growth(rows: Sequence[Mapping[str, float]]) -> None:
+    """Prints how each cost grew from one input to the next, which is ten times as large."""
+    for small, large in itertools.pairwise(rows):
+        print("  at ten times the input:", ", ".join(f"{name} {large[name] / small[name]:.1f}x" for name in small))
 
 
 class Exporter:
-    """A `serve` that is ready."""
+    """A `serve` that is ready. A new state counts everything."""
 
     def __init__(self, stores: Sequence[Path], state: Path, *flags: Word) -> None:
         with socket.socket() as probe:
@@ -62,6 +64,7 @@ class Exporter:
             self.port: int = probe.getsockname()[1]
         places = [word for store in stores for word in ("--store", str(store))]
         command = [BINARY, *places, "--state-dir", state, "--web.listen-address", f"127.0.0.1:{self.port}", *flags]
+        command += ["--count-from", "all"]
         started = time.perf_counter()
         self.child = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         assert self.child.stderr
@@ -91,13 +94,15 @@ class Exporter:
         self.connection.request("GET", path, headers={"Accept": "text/plain;version=0.0.4"})
         return self.connection.getresponse().read()
 
-    def timed_scrape(self) -> str:
+    def timed_scrape(self) -> tuple[float, str]:
+        """The median's seconds, and a description."""
         times = []
-        for _ in range(9):
+        for _ in range(25):
             started = time.perf_counter()
             body = self.get()
             times.append(time.perf_counter() - started)
-        return f"{series(body):,} series, {len(body) / 1024:,.0f} KiB, {sorted(times)[4] * 1000:.1f} ms"
+        median = statistics.median(times)
+        return median, f"{series(body):,} series, {len(body) / 1024:,.0f} KiB, {median * 1000:.1f} ms"
 
 
 def series(scrape: bytes) -> int:

@@ -1,9 +1,4 @@
-"""How long the real harness takes over a scenario without the plugin, and with it while the gateway fails.
-
-    cargo build --release && python3 benches/plugin_delay.py
-
-Needs what tests/backends needs.
-"""
+"""What the plugin costs the real harness."""
 
 import json
 import os
@@ -29,12 +24,9 @@ def seconds(fault: str) -> float:
     return float(max(row["last_activity"] for row in rows) - min(row["created_at"] for row in rows)) / 1000
 
 
-def main() -> None:
+def plugin(_: Path) -> None:
+    """A scenario without the plugin, with it, and while the gateway fails."""
     faults = ["no-plugin", "none", "down", "slow", "refusing"]
-    rounds = [[seconds(fault) for fault in faults] for _ in range(ROUNDS)]
+    rounds = [[seconds(fault) for fault in faults] for _round in range(ROUNDS)]
     for fault, times in zip(faults, zip(*rounds, strict=True), strict=True):
         print(f"{fault}: median {statistics.median(times):.2f} s, from {min(times):.2f} to {max(times):.2f}")
-
-
-if __name__ == "__main__":
-    main()
