@@ -3,15 +3,14 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use foldhash::HashMap;
-
+use super::curtain::Curtain;
 use crate::config::Config;
 use crate::event::{Header, Millis, Name};
 use crate::export::delivery::{Desk, report_evictions};
 use crate::export::packing::{self, Packer};
 use crate::fold::{Fact, Session};
 use crate::metrics::{
-    Amount, Bar, Board, Entries, Group, Ledger, Metric, Scope, Series, Tally, catalog, genai, lineage, session_label,
+    Amount, Bar, Board, Entries, Ledger, Metric, Scope, Series, Tally, catalog, genai, lineage, session_label,
 };
 use crate::source::{PlaceKey, Stamp};
 use crate::state::{self, Destination, Launch, Loss, Meta, Outbox, Problem, Progress, Record, State};
@@ -42,14 +41,9 @@ pub struct Books {
     state: Arc<Mutex<State>>,
     packer: Packer,
     unwritten_bytes: usize,
-    /// Its `caught_up` is that of this process.
     meta: Meta,
-    has_ever_caught_up: bool,
-    /// A past was asked for, and no run has counted any of it, perhaps because none could read the store.
-    awaits_past: bool,
-    /// Until this process has caught up, the amount that each series is to be shown at first.
-    /// `None` for one that was on show before.
-    starts: HashMap<Series, Option<Amount>>,
+    /// `None` once this process has caught up.
+    curtain: Option<Curtain>,
     /// What has been counted and has yet to pass the caps.
     tally: Tally,
     ledger: Ledger,
@@ -70,12 +64,8 @@ impl Books {
         let mut board = Board::new(&config.limits);
         board.id = state::id(folder)?;
         board.health.count_from = meta.count_from;
-        let has_counted = meta.caught_up && totals.iter().any(|(series, ..)| series.metric.group != Group::Exporter);
-        let awaits_past = !has_counted && meta.count_from < meta.created;
-        let mut starts: HashMap<_, _> =
-            totals.into_iter().map(|(series, ..)| (series, (!meta.caught_up).then(Amount::default))).collect();
         // On a full disk they cannot be removed, and so must not be used.
-        starts.extend(state.take_unseen_starts().into_iter().flatten().map(|(series, start)| (series, Some(start))));
+        let curtain = Some(Curtain::new(meta, totals, state.take_unseen_starts().unwrap_or_default()));
         let board = Arc::new(Mutex::new(board));
         let (state, packer) = (Arc::new(Mutex::new(state)), Packer::default());
         Ok(Self {
@@ -83,10 +73,8 @@ impl Books {
             state,
             packer,
             unwritten_bytes: 0,
-            meta: Meta { caught_up: false, ..meta },
-            has_ever_caught_up: meta.caught_up,
-            awaits_past,
-            starts,
+            meta,
+            curtain,
             tally: Tally::default(),
             ledger,
             progress: Progress::default(),
@@ -144,7 +132,7 @@ impl Books {
 
         let mut board = lock(&self.board);
         bars.into_iter()
-            .for_each(|(bar, is_new)| board.offer(&label, &identity, bar, is_new && self.has_ever_caught_up, now));
+            .for_each(|(bar, is_new)| board.offer(&label, &identity, bar, is_new && self.meta.caught_up, now));
         drop(board);
         record.marks.advance(facts, *latest);
         record.delegated_by = header.parent.clone().filter(|_| header.is_subagent);
@@ -186,7 +174,7 @@ impl Books {
 
     /// Notes that the stores have been read to their end.
     pub fn note_caught_up(&mut self) {
-        self.progress.caught_up = !self.meta.caught_up;
+        self.progress.caught_up = !self.shows_totals();
     }
 
     /// Takes from the board what scrapers have seen and missed.
@@ -205,6 +193,10 @@ impl Books {
 
     pub fn has_changes(&self) -> bool {
         !(self.tally.is_empty() && self.ledger.entries.is_empty() && self.progress.is_empty())
+    }
+
+    pub fn shows_totals(&self) -> bool {
+        self.curtain.is_none()
     }
 
     pub fn is_unwritable(&self) -> bool {
@@ -228,11 +220,7 @@ impl Books {
                         "cannot write the state: {error}. Counters stand still, and will catch up once it can be written"
                     );
                 }
-                return if self.progress.caught_up && self.has_ever_caught_up {
-                    self.show_totals(&state)
-                } else {
-                    Ok(())
-                };
+                return if self.progress.caught_up && self.meta.caught_up { self.show_totals(&state) } else { Ok(()) };
             }
             Err(problem) => return Err(problem),
         };
@@ -246,9 +234,9 @@ impl Books {
         let (backlogs, mut board) = (state.backlogs()?, lock(&self.board));
         board.backlogs = backlogs;
         for (series, before, after) in movements {
-            match self.meta.caught_up {
-                true => board.publish(series, before, after, now),
-                false => _ = self.starts.entry(series).or_insert(Some(before)),
+            match &mut self.curtain {
+                Some(curtain) => curtain.note(series, before),
+                None => board.publish(series, before, after, now),
             }
         }
         retired.iter().for_each(|series| board.retire(series));
@@ -256,19 +244,11 @@ impl Books {
         if std::mem::take(&mut self.progress).caught_up { self.show_totals(&state) } else { Ok(()) }
     }
 
-    /// Totals are first shown once they have caught up, so that those of a restored backup never step back.
     fn show_totals(&mut self, state: &State) -> Result<(), Problem> {
-        if std::mem::replace(&mut self.meta.caught_up, true) {
-            return Ok(());
-        }
-        self.has_ever_caught_up = true;
-        let (mut starts, totals, mut board) = (std::mem::take(&mut self.starts), state.totals()?, lock(&self.board));
-        for (series, amount, _) in totals {
-            // A past that was read in one go must not look like a burst, so it is shown whole, and not from 0.
-            let start =
-                starts.remove(&series).flatten().filter(|_| !self.awaits_past).unwrap_or_else(|| amount.clone());
-            board.publish(series, start, amount, now());
-        }
+        let Some(curtain) = self.curtain.take() else { return Ok(()) };
+        self.meta.caught_up = true;
+        let (totals, mut board) = (state.totals()?, lock(&self.board));
+        curtain.lift(totals).for_each(|(series, start, total)| board.publish(series, start, total, now()));
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 mod backlog;
 mod books;
+mod curtain;
 mod feed;
 mod readers;
 
@@ -270,7 +271,7 @@ impl Follower {
         self.changed.retain(|key| self.awake.get(key).is_some_and(|awake| awake.reader.is_none()));
 
         self.health = Health {
-            ready: self.health.ready || becomes_ready && self.books.meta().caught_up,
+            ready: self.health.ready || becomes_ready && self.books.shows_totals(),
             logs: self.finder.log_count(),
             missing_stores: self.finder.missing_stores(),
             unreadable: self.finder.unreadable(),

@@ -74,6 +74,9 @@ impl Progress {
     }
 }
 
+/// A total, and the time of its last change.
+pub type Total = (Series, Amount, Millis);
+
 /// A total before and after a commit.
 pub type Movement = (Series, Amount, Amount);
 
@@ -115,8 +118,8 @@ impl State {
         })
     }
 
-    /// The totals that are on show, each with the time of its last change.
-    pub fn totals(&self) -> Result<Vec<(Series, Amount, Millis)>, Problem> {
+    /// The totals that are on show.
+    pub fn totals(&self) -> Result<Vec<Total>, Problem> {
         let rows = self.rows("SELECT metric, labels, amount, touched FROM totals WHERE NOT retired", |row| {
             series(row)?.map(|series| Ok((series, from_json(row, 2)?, row.get(3)?))).transpose()
         })?;
