@@ -23,16 +23,16 @@ pub mod event;
 pub mod export;
 pub mod fold;
 pub mod follow;
-pub mod ingest;
+mod ingest;
 pub mod metrics;
-pub mod page;
+mod page;
 pub mod price;
 pub mod report;
 pub mod source;
 pub mod state;
 pub mod summary;
-pub mod text;
-pub mod web;
+mod text;
+mod web;
 
 use std::sync::{Mutex, MutexGuard};
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::{Category, Composition, Rent};
-use crate::event::{Millis, Name, SurfaceOp};
+use crate::event::{Name, SurfaceOp};
 
 /// Beyond this many tools and producers in one session, the rest pay rent as `other`.
 const MAX_PAYERS: usize = 1024;
@@ -25,21 +25,16 @@ pub struct BrokenSurface {
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Visible<'a> {
     pub seq: u64,
-    pub time: Millis,
     pub category: Category,
     /// The tool or producer; empty for the other categories.
     pub source: &'a str,
     pub tokens: u64,
-    /// How many requests have carried it.
-    pub requests: u64,
 }
 
 #[derive(Debug, Clone, Copy)]
 struct Node {
     seq: u64,
-    time: Millis,
     tokens: u32,
-    requests_before: u32,
     payer: u32,
 }
 
@@ -53,7 +48,6 @@ pub struct Surface {
     payers: Vec<Rent>,
     payer_ids: HashMap<(Category, Name), u32>,
     sums: Composition,
-    requests: u32,
 }
 
 impl Surface {
@@ -68,7 +62,7 @@ impl Surface {
                 (first, self.remove(first, last))
             }
         };
-        let Visible { seq, time, category, tokens, .. } = message;
+        let Visible { seq, category, tokens, .. } = message;
         let payer = self.payer(category, message.source);
         self.payers[payer as usize].tokens += tokens;
         self.sums[category] += tokens;
@@ -76,7 +70,7 @@ impl Surface {
             self.prompts.insert(position, tokens);
         }
         // The limit on a line keeps a message's tokens far below 32 bits.
-        self.nodes.insert(position, Node { seq, time, tokens: tokens as u32, requests_before: self.requests, payer });
+        self.nodes.insert(position, Node { seq, tokens: tokens as u32, payer });
         Ok(removed)
     }
 
@@ -130,9 +124,8 @@ impl Surface {
         sums
     }
 
-    /// Notes that a request carried the surface, and says who paid. The work does not grow with the messages.
-    pub fn send(&mut self) -> Vec<Rent> {
-        self.requests = self.requests.saturating_add(1);
+    /// Who pays for a request that carries the surface. The work does not grow with the messages.
+    pub fn rent(&self) -> Vec<Rent> {
         let stale =
             Rent { category: Category::Injected, payer: STALE_PROMPT.into(), tokens: self.stale_prompt_tokens() };
         let pays =
@@ -151,8 +144,7 @@ impl Surface {
             let is_stale = self.prompts.contains_key(position) && Some(position) != prompt;
             let (category, source) =
                 if is_stale { (Category::Injected, STALE_PROMPT) } else { (payer.category, payer.payer.as_str()) };
-            let requests = u64::from(self.requests - node.requests_before);
-            Visible { seq: node.seq, time: node.time, category, source, tokens: node.tokens.into(), requests }
+            Visible { seq: node.seq, category, source, tokens: node.tokens.into() }
         })
     }
 }
@@ -174,7 +166,7 @@ mod tests {
             let (mut surface, mut list) = (Surface::default(), Vec::<Visible>::new());
             for (seq, (category, tokens, replace)) in (0..).zip(steps) {
                 let category = Category::ALL[category];
-                let message = Visible { seq, time: 0, category, source: "x", tokens, requests: 0 };
+                let message = Visible { seq, category, source: "x", tokens };
                 match replace.filter(|_| !list.is_empty()) {
                     None => {
                         surface.place(message, SurfaceOp::Append).unwrap();
@@ -198,7 +190,7 @@ mod tests {
                 }
                 prop_assert_eq!(surface.composition(), expected);
                 prop_assert!(surface.messages().map(|m| m.seq).eq(list.iter().map(|m| m.seq)));
-                let rent: u64 = surface.send().iter().map(|rent| rent.tokens).sum();
+                let rent: u64 = surface.rent().iter().map(|rent| rent.tokens).sum();
                 prop_assert_eq!(rent, expected[Category::Injected] + expected[Category::ToolResults]);
             }
         }

@@ -10,7 +10,7 @@ mod tokens;
 use axum::http::StatusCode;
 
 pub use endpoint::{PATH, router};
-pub use tokens::{Error, Tokens};
+pub use tokens::Tokens;
 
 /// The label that names who sent a session, if its token has a name.
 pub const SENDER_LABEL: &str = "sender";

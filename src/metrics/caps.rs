@@ -91,3 +91,20 @@ impl Places {
         admission
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::metrics::{Group, Kind, catalog};
+
+    #[test]
+    fn every_label_of_a_total_is_capped_or_has_a_closed_set_of_values() {
+        let closed = ["by", "category", "cause", "estimate", "kind", "outcome", "purpose", "trigger", "type", "value"];
+        let totals = catalog::ALL.iter().filter(|metric| metric.kind != Kind::Gauge && metric.group != Group::Exporter);
+        let mut uncapped: Vec<_> = totals.flat_map(|metric| metric.label_names()).collect();
+        uncapped.retain(|label| pool(label, &Limits::default()).is_none());
+        uncapped.sort_unstable();
+        uncapped.dedup();
+        assert_eq!(uncapped, closed);
+    }
+}

@@ -20,7 +20,7 @@ pub use gauges::{ACTIVE_FOR, ActiveSession};
 pub use ledger::{Entries, Ledger};
 pub use lineage::lineage;
 pub use reference::reference;
-pub use series::{Amount, Group, Kind, Labels, Metric, Sample, Scope, Series, Track, session_label, truncated};
+pub use series::{Amount, Group, Kind, Metric, Sample, Scope, Series, Track, session_label, truncated};
 pub use tally::Tally;
 
 /// The metric that a state knows by this name.

@@ -51,10 +51,7 @@ pub fn scan<T: Default + Send>(
         (sessions.into_iter().flatten().collect(), errors.into_iter().flatten().collect());
 
     let identity = |scanned: &Scanned<T>| (scanned.summary.session.clone(), scanned.summary.created_at);
-    sessions.sort_by_cached_key(|scanned| {
-        let Summary { last_activity, totals, format, .. } = &*scanned.summary;
-        (identity(scanned), Reverse((*last_activity, totals.requests, *format, scanned.log.size)))
-    });
+    sessions.sort_by_cached_key(|scanned| (identity(scanned), Reverse((scanned.summary.progress(), scanned.log.size))));
     let found = sessions.len();
     sessions.dedup_by(|a, b| a.summary.created_at == b.summary.created_at && a.summary.session == b.summary.session);
     errors.sort_by(|a, b| a.path.cmp(&b.path));

@@ -1,5 +1,6 @@
 //! The view model must say what the fold says, at every request of every recording.
 
+use std::collections::HashMap;
 use std::fs;
 
 use dsh_exporter::config::Config;
@@ -23,8 +24,10 @@ fn history_of(log: &LogFile, config: &Config) -> History {
     history
 }
 
-fn in_fold(session: &Session, more_requests: u64) -> Vec<Seen> {
-    session.messages().map(|m| (m.seq, m.category, m.source.into(), m.tokens, m.requests + more_requests)).collect()
+/// `carried` says how many requests have carried each seq.
+fn in_fold(session: &Session, carried: &HashMap<u64, u64>) -> Vec<Seen> {
+    let requests = |seq| carried.get(&seq).copied().unwrap_or(0);
+    session.messages().map(|m| (m.seq, m.category, m.source.into(), m.tokens, requests(m.seq))).collect()
 }
 
 /// Without the prompt of the oldest format, which the fold keeps in the request's header.
@@ -38,14 +41,20 @@ fn each_request_shows_the_messages_that_the_fold_had_then() {
     let (config, mut compared) = (Config::default(), 0);
     for log in recorded_logs() {
         let (history, mut fold, mut at_replies) = (history_of(&log, &config), LineFold::default(), Vec::new());
+        let mut carried = HashMap::new();
         for line in decoded(&log.path).split_inclusive(|&byte| byte == b'\n').filter(|line| line.ends_with(b"\n")) {
             if line.starts_with(br#"{"type":"assistant/message""#) {
-                at_replies.push(in_fold(fold.session().unwrap(), 1));
+                fold.session().unwrap().messages().for_each(|message| *carried.entry(message.seq).or_default() += 1);
+                at_replies.push(in_fold(fold.session().unwrap(), &carried));
             }
             fold.push(line).unwrap();
         }
         let (transcript, own) = (&history.transcript, &at_replies[at_replies.len() - history.requests.len()..]);
-        assert_eq!(in_view(&transcript.visible(None), log.version), in_fold(fold.session().unwrap(), 0), "{log:?}");
+        assert_eq!(
+            in_view(&transcript.visible(None), log.version),
+            in_fold(fold.session().unwrap(), &carried),
+            "{log:?}"
+        );
 
         for (request, expected) in history.requests.iter().zip(own) {
             let number = request.row.request;

@@ -209,8 +209,8 @@ impl Session {
                 }
             },
         };
-        let (seq, time) = (self.journal.at.seq, self.journal.at.time);
-        let removed = self.surface.place(Visible { seq, time, category, source: &source, tokens, requests: 0 }, op)?;
+        let seq = self.journal.at.seq;
+        let removed = self.surface.place(Visible { seq, category, source: &source, tokens }, op)?;
 
         let replaces = op != SurfaceOp::Append;
         if !(replaces && category == Category::System) {
@@ -298,7 +298,7 @@ impl Session {
             events,
             switch,
             cache_break,
-            rent: self.surface.send(),
+            rent: self.surface.rent(),
             tools: self.request_header.as_ref().map(|header| header.tools.clone()).unwrap_or_default(),
         };
         self.journal.record(What::Request(Box::new(request)));
