@@ -21,7 +21,7 @@ use tracing::level_filters::LevelFilter;
 
 /// Shows what fills the context window of DeepSeek Harness agents, request by request.
 ///
-/// Without a command it serves. It only ever reads the harness's files.
+/// Without a command it serves. A command comes before its options. It only ever reads the harness's files.
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true, max_term_width = 110)]
 struct Cli {

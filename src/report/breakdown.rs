@@ -222,11 +222,11 @@ impl Breakdown {
             Column::text(self.title(), 0),
             Column::number("REQUESTS", 1),
             Column::text("SENT", 0),
-            Column::number("ESTIMATE", 0),
+            Column::number("ESTIMATE", 2),
             Column::number("PROVIDER", 0),
-            Column::number("CACHED", 2),
-            Column::number("OUTPUT", 3),
-            Column::number("COMPACTIONS", 4),
+            Column::number("CACHED", 3),
+            Column::number("OUTPUT", 4),
+            Column::number("COMPACTIONS", 5),
             Column::number("COST", 0),
         ];
         table::write(out, screen, columns, &self.sorted_totals().into_iter().map(row).collect::<Vec<_>>())?;

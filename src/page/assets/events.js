@@ -29,7 +29,9 @@ function describe(event) {
 /** @type {(event: EventRow, session: Session, pinned: number | null) => HTMLElement} */
 function item(event, { label, requests }, pinned) {
   const [sign, title, detail] = describe(event);
-  const href = sessionUrl(label, event.request <= requests.length ? event.request : null, location.search);
+  const request = event.request <= requests.length ? event.request : null;
+  const href = sessionUrl(label, request, location.search);
+  const when = request === null ? words.sinceLast : words.before(String(request));
   return h(
     "li",
     { class: event.kind, "aria-current": event.request === pinned },
@@ -39,7 +41,7 @@ function item(event, { label, requests }, pinned) {
       h("i", { "aria-hidden": "true" }, sign),
       h("span", { class: "what" }, h("b", {}, title), " ", detail),
       h("span", { class: "delta" }, event.tokens !== 0 && signed(event.tokens)),
-      h("span", { class: "when" }, `${time(event.time)} · ${words.before(String(event.request))}`),
+      h("span", { class: "when" }, `${time(event.time)} · ${when}`),
     ),
   );
 }

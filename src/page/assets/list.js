@@ -165,6 +165,7 @@ export function listView(main, signal) {
 
     const shown = asTree(ranked.map(({ row }) => row)).slice(0, limit);
     const { unread, unreadable, omitted } = listing;
+    tiles.ariaBusy = String(unread !== 0);
     fill(tiles, ...totals(rows, listing.live.filter(matches)));
     fill(
       scope,
@@ -172,7 +173,7 @@ export function listView(main, signal) {
     );
     fill(
       notes,
-      !!unread && h("span", {}, words.unread(count(unread))),
+      !!unread && h("b", {}, h("progress", {}), " ", words.unread(count(unread))),
       unreadable > 0 && h("span", { class: "alarm" }, words.unreadable(count(unreadable))),
       omitted > 0 && h("span", {}, words.older(count(omitted))),
     );

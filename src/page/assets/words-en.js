@@ -104,6 +104,7 @@ export const english = {
   /** @type {Phrase} */ step: (number) => `step ${number}`,
   /** @type {Phrase} */ revision: (number) => `revision ${number}`,
   /** @type {Phrase} */ before: (number) => `before #${number}`,
+  sinceLast: "since the last request",
   /** @type {Phrase} */ since: (number) => `Since request ${number}:`,
   /** @type {Phrase} */ messagesAt: (number) => `Messages the model saw at request ${number}`,
   /** @type {Phrase} */ removedBy: (cut) => `removed by ${cut}`,

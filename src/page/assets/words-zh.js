@@ -100,6 +100,7 @@ export const chinese = {
   step: (number) => `第 ${number} 步`,
   revision: (number) => `修订 ${number}`,
   before: (number) => `#${number} 之前`,
+  sinceLast: "最后一次请求之后",
   since: (number) => `相比请求 ${number}：`,
   messagesAt: (number) => `请求 ${number} 时模型可见的消息`,
   removedBy: (cut) => `因${cut}移除`,

@@ -174,7 +174,8 @@ impl Show<'_> {
             };
             let delta = if event.tokens == 0 { String::new() } else { format::signed(event.tokens) };
             let time = format::time(event.time, &zone, "%m-%d %H:%M:%S");
-            [time, format!("#{}", event.request), event.seq.to_string(), delta, what].map(Cell::from)
+            let before = self.history.request(event.request).map_or("next".into(), |_| format!("#{}", event.request));
+            [time, before, event.seq.to_string(), delta, what].map(Cell::from)
         };
         let columns = [
             Column::text("TIME", 1),
