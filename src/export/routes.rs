@@ -18,6 +18,9 @@ use crate::metrics::Board;
 use crate::web::{Peer, encoded};
 use crate::{lock, now};
 
+/// How the user agents of people and of health checks begin. An unknown one may store what it gets.
+const ONLOOKERS: [&str; 7] = ["curl/", "Wget", "HTTPie/", "Mozilla/", "kube-probe/", "Blackbox", "Consul Health"];
+
 /// Scrapes beyond this many at once wait their turn, so that a crowd costs no more memory than a pair.
 const CONCURRENT_SCRAPES: usize = 2;
 
@@ -69,11 +72,27 @@ async fn metrics(
     tokio::task::spawn_blocking(render).await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR).into_response()
 }
 
-/// Tells one scraper from another. `None` for a client that will not store the answer, such as curl or a browser.
+/// Tells one scraper from another. `None` for a client that is known not to store the answer.
 fn scraper(method: &Method, peer: SocketAddr, headers: &HeaderMap) -> Option<u64> {
-    let accepted = headers.get(ACCEPT).and_then(|types| types.to_str().ok()).unwrap_or_default();
-    let is_scraper = headers.contains_key("x-prometheus-scrape-timeout-seconds")
-        || ["version=0.0.4", "application/openmetrics-text"].iter().any(|format| accepted.contains(format));
-    (is_scraper && method == Method::GET)
-        .then(|| xxh3_64(format!("{} {:?}", peer.ip(), headers.get(USER_AGENT)).as_bytes()))
+    let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let asks_for_metrics = ["version=0.0.4", "application/openmetrics-text"].iter().any(|it| text(ACCEPT).contains(it));
+    let only_looks = !asks_for_metrics && ONLOOKERS.iter().any(|agent| text(USER_AGENT).starts_with(agent));
+    (method == Method::GET && !only_looks).then(|| xxh3_64(format!("{} {}", peer.ip(), text(USER_AGENT)).as_bytes()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_client_is_taken_for_a_scraper() {
+        let scrapes = |method, agent: &str, accept: &str| {
+            let headers = [(USER_AGENT, agent), (ACCEPT, accept)].map(|(name, value)| (name, value.parse().unwrap()));
+            scraper(&method, ([127, 0, 0, 1], 1).into(), &headers.into_iter().collect()).is_some()
+        };
+        assert!(scrapes(Method::GET, "Prometheus/3.5.0", "*/*") && scrapes(Method::GET, "", "text/plain"));
+        assert!(scrapes(Method::GET, "curl/8.5.0", "text/plain;version=0.0.4"));
+        assert!(!scrapes(Method::GET, "curl/8.5.0", "*/*") && !scrapes(Method::GET, "Mozilla/5.0 (X11)", "text/html"));
+        assert!(!scrapes(Method::HEAD, "Prometheus/3.5.0", "text/plain;version=0.0.4"));
+    }
 }

@@ -82,7 +82,7 @@ impl Exporter {
     }
 
     fn get_accepting(&self, path: &str, types: &str) -> (u16, String) {
-        let request = ureq::get(format!("{}{path}", self.url)).header("accept", types);
+        let request = ureq::get(format!("{}{path}", self.url)).header("user-agent", "curl/8").header("accept", types);
         let request = request.config().proxy(None).http_status_as_error(false).build();
         let mut response = request.call().unwrap_or_else(|error| panic!("{error}\n{}", self.log()));
         (response.status().as_u16(), response.body_mut().with_config().limit(u64::MAX).read_to_string().unwrap())

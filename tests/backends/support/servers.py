@@ -9,6 +9,8 @@ import urllib.request
 from .process import PATIENCE, Process, json_lines, wait_for
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+# As curl, a test only looks at /metrics, and takes nothing from the servers that scrape it.
+_direct.addheaders = [("User-Agent", "curl/8")]
 
 
 class Server(Process):
