@@ -64,6 +64,9 @@ impl Books {
         let mut board = Board::new(&config.limits);
         board.id = state::id(folder)?;
         board.health.count_from = meta.count_from;
+        for (identity, bar) in state.unseen_bars()? {
+            board.offer(&session_label(&identity.0, identity.1), &identity, bar, false, now);
+        }
         // On a full disk they cannot be removed, and so must not be used.
         let curtain = Some(Curtain::new(meta, totals, state.take_unseen_starts().unwrap_or_default()));
         let board = Arc::new(Mutex::new(board));
@@ -254,9 +257,11 @@ impl Books {
 
     /// Ends the books once nobody scrapes any more.
     pub fn close(self) {
-        let starts = lock(&self.board).unseen_starts(now());
-        if let Err(problem) = lock(&self.state).keep_unseen_starts(&starts) {
-            tracing::debug!("new series will not be shown from 0 after the next start: {problem}");
+        let board = lock(&self.board);
+        let (starts, bars) = (board.unseen_starts(now()), board.unseen_bars());
+        drop(board);
+        if let Err(problem) = lock(&self.state).keep_unseen(&starts, &bars) {
+            tracing::debug!("what scrapers have yet to see is not kept for the next start: {problem}");
         }
     }
 

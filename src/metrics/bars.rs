@@ -1,20 +1,22 @@
 //! The samples of one request.
 
+use serde::{Deserialize, Serialize};
+
 use super::catalog::{REQUEST_CONTEXT, REQUEST_EVENT, REQUEST_NUMBER, REQUEST_PROMPT, REQUEST_TURN};
 use super::{Amount, Metric, Sample, Series, Track};
 use crate::event::Millis;
-use crate::fold::{Composition, ContextEvent, Fact, What};
+use crate::fold::{Category, ContextEvent, Fact, What};
 
-/// One bar of a session's history.
-#[derive(Debug, Clone, PartialEq)]
+/// One bar of a session's history. States hold its JSON form.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Bar {
     /// Later than that of every earlier bar of the session.
     pub time: Millis,
     number: u64,
     turn: u32,
-    context: Composition,
+    context: [u64; Category::ALL.len()],
     prompt: Option<u64>,
-    events: Vec<(ContextEvent, u64)>,
+    events: [Option<u64>; ContextEvent::ALL.len()],
 }
 
 impl Bar {
@@ -25,20 +27,21 @@ impl Bar {
             time: request.sample_time,
             number: fact.ordinal,
             turn: request.step.turn,
-            context: request.context,
+            context: Category::ALL.map(|category| request.context[category]),
             prompt: request.usage.map(|usage| usage.prompt()),
-            events: request.events().collect(),
+            events: request.events,
         })
     }
 
     /// Each value with its metric, the value of that metric's own label, and a column that only this pair has.
     fn values(&self) -> impl Iterator<Item = (usize, &'static Metric, &'static str, u64)> {
-        let context = self.context.iter();
-        let events = self.events.iter();
+        let context = Category::ALL.into_iter().zip(self.context);
+        let events =
+            ContextEvent::ALL.into_iter().zip(self.events).filter_map(|(event, tokens)| Some((event, tokens?)));
         (context.map(|(category, tokens)| (category as usize, &REQUEST_CONTEXT, category.name(), tokens)))
             .chain([(6, &REQUEST_NUMBER, "", self.number), (7, &REQUEST_TURN, "", self.turn.into())])
             .chain(self.prompt.map(|tokens| (8, &REQUEST_PROMPT, "", tokens)))
-            .chain(events.map(|&(event, tokens)| (9 + event as usize, &REQUEST_EVENT, event.name(), tokens)))
+            .chain(events.map(|(event, tokens)| (9 + event as usize, &REQUEST_EVENT, event.name(), tokens)))
     }
 
     pub fn samples(&self, session: &str) -> Vec<Sample> {

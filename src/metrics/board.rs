@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::catalog::*;
-use super::slots::{SHOW_FOR, Slots};
+use super::slots::{SHOW_FOR, Slots, UnseenBar};
 use super::{ActiveSession, Amount, Bar, Sample, Series, genai};
 use crate::config::Limits;
 use crate::event::{Millis, Name};
@@ -170,6 +170,10 @@ impl Board {
         let holds = self.totals.iter().filter_map(|(series, total)| Some((series, total.hold.as_ref()?)));
         let unseen = holds.filter(|(_, hold)| !hold.is_over(seen_by_all, now));
         unseen.map(|(series, hold)| (series.clone(), hold.start.clone())).collect()
+    }
+
+    pub fn unseen_bars(&self) -> Vec<UnseenBar> {
+        self.slots.unseen()
     }
 
     /// The committed totals.

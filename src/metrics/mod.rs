@@ -21,6 +21,7 @@ pub use ledger::{Entries, Ledger};
 pub use lineage::lineage;
 pub use reference::reference;
 pub use series::{Amount, Group, Kind, Metric, Sample, Scope, Series, Track, session_label, truncated};
+pub use slots::UnseenBar;
 pub use tally::Tally;
 
 /// The metric that a state knows by this name.

@@ -28,6 +28,9 @@ const MAX_SLOTS_PER_SESSION: usize = 256;
 /// How many bars may wait for each slot of the budget.
 const WAITING_PER_SLOT: usize = 8;
 
+/// A bar that some scraper has yet to see, with the id and creation time of its session.
+pub type UnseenBar = ((Name, Millis), Bar);
+
 #[derive(Debug, Clone, Default)]
 pub struct Slots {
     budget: usize,
@@ -156,6 +159,17 @@ impl Slots {
                 || shown().any(|shown| now - shown.since < SHOW_FOR)
         });
         news
+    }
+
+    /// The bars that are not known to be delivered.
+    pub fn unseen(&self) -> Vec<UnseenBar> {
+        let of_lane = |lane: &Lane| {
+            let bars = lane.slots.iter().flatten().map(|shown| &shown.bar).chain(&lane.waiting);
+            bars.filter(|bar| bar.time > lane.delivered)
+                .map(|bar| (lane.identity.clone(), bar.clone()))
+                .collect::<Vec<_>>()
+        };
+        self.sessions.values().flat_map(of_lane).collect()
     }
 
     pub fn take_dropped(&mut self) -> u64 {

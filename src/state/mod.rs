@@ -5,6 +5,7 @@ mod launch;
 mod marks;
 mod open;
 mod outbox;
+mod unseen;
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -123,27 +124,6 @@ impl State {
         let rows = self.rows("SELECT metric, labels, amount, touched FROM totals WHERE NOT retired", |row| {
             series(row)?.map(|series| Ok((series, from_json(row, 2)?, row.get(3)?))).transpose()
         })?;
-        Ok(rows.into_iter().flatten().collect())
-    }
-
-    /// Keeps, for the next start, the starting amounts that scrapers have yet to see. Nothing may be shown after it.
-    pub fn keep_unseen_starts(&mut self, starts: &[(Series, Amount)]) -> Result<(), Problem> {
-        let transaction = self.database.transaction()?;
-        for (series, amount) in starts {
-            let row = (series.metric.name, to_json(&series.labels), to_json(amount));
-            transaction.prepare_cached("INSERT INTO unseen_starts VALUES (?, ?, ?)")?.execute(row)?;
-        }
-        Ok(transaction.commit()?)
-    }
-
-    /// Gives them once. Showing one again after its total would be a step back, so they are removed first.
-    pub fn take_unseen_starts(&mut self) -> Result<Vec<(Series, Amount)>, Problem> {
-        let rows = self.rows("SELECT metric, labels, amount FROM unseen_starts", |row| {
-            series(row)?.map(|series| Ok((series, from_json(row, 2)?))).transpose()
-        })?;
-        if !rows.is_empty() {
-            self.database.execute("DELETE FROM unseen_starts", [])?;
-        }
         Ok(rows.into_iter().flatten().collect())
     }
 

@@ -44,6 +44,15 @@ CREATE TABLE unseen_starts (
     amount TEXT NOT NULL
 ) STRICT;
 
+-- Written at a clean stop: the requests that scrapers have yet to see. A gateway has no log to read them from again.
+CREATE TABLE unseen_bars (
+    id TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    time INTEGER NOT NULL,
+    -- JSON.
+    bar TEXT NOT NULL
+) STRICT;
+
 -- The values that hold a place under a label's cap.
 CREATE TABLE label_values (
     label TEXT NOT NULL,

@@ -107,6 +107,21 @@ fn what_was_acknowledged_survives_a_kill_and_is_not_counted_again() {
 }
 
 #[test]
+fn the_bars_of_a_finished_session_wait_through_restarts_until_they_are_scraped() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut exporter = gateway(&folder);
+    assert_eq!(send(&exporter, &session(2), 0).0, 200);
+    assert!(exporter.terminate().success());
+    drop(gateway(&folder));
+
+    let mut exporter = gateway(&folder);
+    let scrape = exporter.wait_until("dsh_requests_total", 2.0);
+    assert_eq!((scrape.sum("dsh_request_number"), scrape.sum("dsh_request_prompt_tokens")), (3.0, 200.0));
+    assert!(exporter.terminate().success());
+    assert!(gateway(&folder).wait_until("dsh_requests_total", 2.0).select("dsh_request_number").is_empty());
+}
+
+#[test]
 fn a_harness_that_lost_its_last_events_in_a_crash_goes_on_counting() {
     let folder = tempfile::tempdir().unwrap();
     let (exporter, mut log) = (gateway(&folder), session(2));
