@@ -14,6 +14,9 @@ pub const MAX_FRAME_BYTES: u64 = 2 << 30;
 const INPUT_BYTES: usize = 256 << 10;
 const OUTPUT_BYTES: usize = 2 << 20;
 
+/// How many places that look like the start of a frame are tried after an incomplete one.
+const MAX_FRAME_TRIES: usize = 8;
+
 /// Buffers that are reused from log to log.
 pub struct FrameDecoder {
     context: DCtx<'static>,
@@ -74,11 +77,14 @@ impl FrameDecoder {
         Ok(())
     }
 
-    /// Whether a sound frame ends the input. Only a log's last frame can be torn, and no checksum covers a length.
+    /// Whether a sound frame starts within the first. Only a log's last frame can be torn, and no checksum covers a length.
     fn finds_later_frame(&mut self) -> bool {
-        memchr::memmem::rfind(&self.input, &zstd_safe::MAGICNUMBER.to_le_bytes()).is_some_and(|start| {
+        let magic = zstd_safe::MAGICNUMBER.to_le_bytes();
+        memchr::memmem::find_iter(&self.input, &magic).skip(1).take(MAX_FRAME_TRIES).any(|start| {
+            let rest = &self.input[start..];
             self.output.clear();
-            start > 0 && self.context.decompress(&mut self.output, &self.input[start..]).is_ok()
+            zstd_safe::find_frame_compressed_size(rest)
+                .is_ok_and(|size| self.context.decompress(&mut self.output, &rest[..size]).is_ok())
         })
     }
 }

@@ -75,7 +75,7 @@ fn a_frame_with_a_wrong_checksum_is_refused_whole() {
 fn a_wrong_block_length_does_not_pass_for_a_write_in_progress() {
     assert_refused("damaged", "runs into the next frame", |_, path| {
         let raw_block_of_4_kib = [0x28, 0xb5, 0x2f, 0xfd, 0x00, 0x38, 0x01, 0x80, 0x00, b'\n'];
-        append(path, &[&raw_block_of_4_kib[..], &frame(b"\n")].concat());
+        append(path, &[&raw_block_of_4_kib[..], &frame(b"\n"), &frame(b"torn")[..9]].concat());
     });
 }
 
