@@ -7,8 +7,8 @@ use crate::state::{Meta, Total};
 
 /// Knows at which amount each series is to be shown first, so that `increase()` sees what was added meanwhile.
 pub struct Curtain {
-    /// A past was asked for, and no run has counted any of it, perhaps because none could read the store.
-    awaits_past: bool,
+    /// What is being read is no news, and must not look like a burst. Every total is then shown as it stands.
+    reads_past: bool,
     /// `None` for a series that was on show before.
     starts: HashMap<Series, Option<Amount>>,
 }
@@ -19,7 +19,8 @@ impl Curtain {
         let has_counted = meta.caught_up && totals.iter().any(|(series, ..)| series.metric.group != Group::Exporter);
         let known = totals.into_iter().map(|(series, ..)| (series, (!meta.caught_up).then(Amount::default)));
         let starts = known.chain(unseen.into_iter().map(|(series, start)| (series, Some(start)))).collect();
-        Self { awaits_past: !has_counted && meta.count_from < meta.created, starts }
+        // An earlier run may have caught up without counting, because it could not read the store.
+        Self { reads_past: meta.is_restored || !has_counted && meta.count_from < meta.created, starts }
     }
 
     /// Notes that a total has moved on from `before`.
@@ -27,11 +28,10 @@ impl Curtain {
         self.starts.entry(series).or_insert(Some(before));
     }
 
-    /// Each series with its first amount and its total. A past that was read in one go must not look like a burst,
-    /// so it is shown whole.
+    /// Each series with its first amount and its total.
     pub fn lift(mut self, totals: Vec<Total>) -> impl Iterator<Item = (Series, Amount, Amount)> {
         totals.into_iter().map(move |(series, total, _)| {
-            let start = self.starts.remove(&series).flatten().filter(|_| !self.awaits_past);
+            let start = self.starts.remove(&series).flatten().filter(|_| !self.reads_past);
             (series, start.unwrap_or_else(|| total.clone()), total)
         })
     }

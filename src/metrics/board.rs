@@ -11,7 +11,8 @@ use crate::config::Limits;
 use crate::event::{Millis, Name};
 use crate::source::Cause;
 
-/// A new series waits at most this long for scrapers to see its starting value.
+/// Where nobody has scraped yet, a new series waits no longer to be seen at its start: a first scraper that comes days
+/// later must not see a burst. Otherwise it waits through any outage.
 const HOLD_AT_MOST: Millis = 2 * SHOW_FOR;
 
 const MAX_SCRAPERS: usize = 64;
@@ -45,7 +46,7 @@ struct Hold {
 
 impl Hold {
     fn is_over(&self, seen_by_all: u64, now: Millis) -> bool {
-        self.first_scrape <= seen_by_all || now - self.since >= HOLD_AT_MOST
+        self.first_scrape <= seen_by_all || self.first_scrape == 1 && now - self.since >= HOLD_AT_MOST
     }
 }
 

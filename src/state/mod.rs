@@ -33,6 +33,7 @@ const KEEP_RETIRED_FOR: Millis = 90 * 24 * 3_600_000;
 pub struct State {
     database: Connection,
     pub outbox: Outbox,
+    born: i64,
     _claim: File,
 }
 
@@ -42,6 +43,8 @@ pub struct Meta {
     pub count_from: Millis,
     pub created: Millis,
     pub caught_up: bool,
+    /// It is a copy that has yet to catch up. A series that is new to it may be known to servers, and must not be at 0.
+    pub is_restored: bool,
 }
 
 /// What is kept of a session.
@@ -85,12 +88,13 @@ impl State {
     /// Opens or creates the state in this folder. Only a new one takes `count_from`.
     pub fn open(folder: &Path, count_from: Millis, now: Millis) -> Result<Self, Problem> {
         let claim = open::claim(folder)?;
-        Ok(Self { database: open::database(folder, count_from, now)?, outbox: Outbox::default(), _claim: claim })
+        let database = open::database(folder, count_from, now)?;
+        Ok(Self { database, outbox: Outbox::default(), born: open::birth(folder), _claim: claim })
     }
 
     /// The [`Meta`] of the state in this folder, if there is one. An exporter may be using it.
     pub fn peek(folder: &Path) -> Result<Option<Meta>, Problem> {
-        open::read_only(folder)?.as_ref().map(meta).transpose()
+        open::read_only(folder)?.map(|database| meta(&database, open::birth(folder))).transpose()
     }
 
     /// Creates the state, or moves its start up to `now` if nothing has been counted yet. Returns its start.
@@ -106,7 +110,7 @@ impl State {
     }
 
     pub fn meta(&self) -> Result<Meta, Problem> {
-        meta(&self.database)
+        meta(&self.database, self.born)
     }
 
     fn rows<T>(&self, query: &str, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>, Problem> {
@@ -153,13 +157,19 @@ impl State {
     /// Writes all of it or none of it.
     pub fn commit(&mut self, entries: &Entries, progress: &Progress, now: Millis) -> Result<Vec<Movement>, Problem> {
         let transaction = self.database.transaction()?;
+        let is_restored = meta(&transaction, self.born)?.is_restored;
         write_progress(&transaction, progress)?;
+        if is_restored && progress.caught_up {
+            transaction.execute("UPDATE meta SET born = ?", [self.born])?;
+            transaction.execute("DELETE FROM introductions", [])?;
+        }
         progress.launches.iter().try_for_each(|launch| launch.write(&transaction, now))?;
         let evicted = self.outbox.queue(&transaction, &progress.parcels, now)?;
 
         // A past that is read in one go is shown whole, and not from 0.
-        let Meta { count_from, created, caught_up } = meta(&transaction)?;
-        let audience = if caught_up || count_from >= created { self.outbox.metric_destinations() } else { Vec::new() };
+        let Meta { count_from, created, caught_up, .. } = meta(&transaction, self.born)?;
+        let starts_at_zero = !is_restored && (caught_up || count_from >= created);
+        let audience = if starts_at_zero { self.outbox.metric_destinations() } else { Vec::new() };
         let mut movements = write_entries(&transaction, entries, &audience, now)?;
         movements.extend(write_entries(&transaction, &evicted, &audience, now)?);
         transaction.commit()?;
@@ -174,9 +184,11 @@ impl Drop for State {
     }
 }
 
-fn meta(database: &Connection) -> Result<Meta, Problem> {
-    let read = |row: &Row| Ok(Meta { count_from: row.get(0)?, created: row.get(1)?, caught_up: row.get(2)? });
-    Ok(database.query_row("SELECT count_from, created, caught_up FROM meta", [], read)?)
+fn meta(database: &Connection, born: i64) -> Result<Meta, Problem> {
+    let read = |row: &Row| {
+        Ok(Meta { count_from: row.get(0)?, created: row.get(1)?, caught_up: row.get(2)?, is_restored: row.get(3)? })
+    };
+    Ok(database.query_row("SELECT count_from, created, caught_up, born != ? FROM meta", [born], read)?)
 }
 
 /// The series that a row starts with, unless its metric is unknown.

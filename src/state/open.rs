@@ -3,6 +3,7 @@
 use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
@@ -92,6 +93,12 @@ fn database_path(folder: &Path) -> Result<PathBuf, Problem> {
     Ok(folder.join(DATABASE))
 }
 
+/// When the database's file was made, in nanoseconds. 0 on a file system that does not say.
+pub fn birth(folder: &Path) -> i64 {
+    let born = folder.join(DATABASE).metadata().and_then(|file| file.created()).ok();
+    born.and_then(|born| born.duration_since(UNIX_EPOCH).ok()).map_or(0, |since| since.as_nanos() as i64)
+}
+
 /// Opens the database of a claimed folder. A new one starts counting at `count_from`.
 pub fn database(folder: &Path, count_from: Millis, now: Millis) -> Result<Connection, Problem> {
     let path = database_path(folder)?;
@@ -124,8 +131,8 @@ pub fn database(folder: &Path, count_from: Millis, now: Millis) -> Result<Connec
         let creation = database.transaction()?;
         creation.execute_batch(include_str!("schema.sql"))?;
         creation.execute(
-            "INSERT INTO meta VALUES (?, ?, 0, ?)",
-            (count_from, now, super::id::reserved(folder)?.as_str()),
+            "INSERT INTO meta VALUES (?, ?, 0, ?, ?)",
+            (count_from, now, super::id::reserved(folder)?.as_str(), birth(folder)),
         )?;
         creation.pragma_update(None, "application_id", APPLICATION_ID)?;
         creation.pragma_update(None, "user_version", FORMAT_VERSION)?;

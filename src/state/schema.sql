@@ -4,7 +4,9 @@ CREATE TABLE meta (
     -- Whether the stores have been read to their end once.
     caught_up INTEGER NOT NULL,
     -- Random. It tells this exporter from others.
-    id TEXT NOT NULL
+    id TEXT NOT NULL,
+    -- When the file was born in which the stores were last read to their end. It tells a restored backup.
+    born INTEGER NOT NULL
 ) STRICT;
 
 -- Rows outlive their logs, so that a log that is restored is not counted again.

@@ -120,6 +120,20 @@ fn a_restored_backup_never_shows_its_old_totals() {
 }
 
 #[test]
+fn a_series_from_after_the_backup_does_not_return_to_0_but_a_later_one_starts_there() {
+    let (site, backup) = (used_site(), Site::new());
+    fs::create_dir(&backup.state).unwrap();
+    site.database().execute("VACUUM INTO ?", [backup.state.join("state.db").to_str()]).unwrap();
+    let restored = Site { store: site.store.clone(), ..backup };
+    for (project, first_shown) in [("since", 2.0), ("later", 0.0)] {
+        site.work(&mut Log::new(project).with("cwd", project), 2);
+        let (mut exporter, series) = (restored.start(), format!(r#"{REQUESTS}{{project="{project}"}}"#));
+        assert_eq!(exporter.scrape().select(&series).first().map(|total| total.value), Some(first_shown));
+        assert!(exporter.terminate().success());
+    }
+}
+
+#[test]
 fn a_live_backup_alone_restores_the_identity_and_is_private_again() {
     let site = used_site();
     let id = |site: &Site| site.start().scrape().sums_by("dsh_exporter_identity_info", &["id"]);

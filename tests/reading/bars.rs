@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use dsh_exporter::config::{Config, Limits};
 use dsh_exporter::fold::Totals;
-use dsh_exporter::metrics::{ActiveSession, Bar, Board};
+use dsh_exporter::metrics::{ActiveSession, Amount, Bar, Board, Series, catalog};
 use dsh_exporter::source::{LineFold, PlaceKey};
 use dsh_exporter::summary::Summary;
 use serde_json::json;
@@ -154,6 +154,19 @@ fn looks_during_an_outage_show_the_bars_and_leave_them_to_the_scraper() {
         assert!(board.tidy(now).iter().all(|(_, delivered)| *delivered < SECOND));
     }
     assert_eq!(scrape(&mut board, PROMETHEUS, 600 * SECOND), [("s".into(), 0, SECOND), ("s".into(), 1, 2 * SECOND)]);
+}
+
+#[test]
+fn a_new_series_waits_at_0_through_an_outage_but_not_for_a_first_scraper() {
+    for (was_scraped, shown) in [(true, [0.0, 5.0]), (false, [5.0, 5.0])] {
+        let (mut board, series) = (Board::new(&Limits::default()), Series::own(&catalog::PRUNES, &["shop"]));
+        drop(was_scraped.then(|| board.scrape(PROMETHEUS, 0)));
+        board.publish(series.clone(), Amount::default(), Amount::of(5.0), SECOND);
+        let values = [3600 * SECOND, 3615 * SECOND].map(|now| {
+            board.scrape(PROMETHEUS, now).iter().find(|sample| sample.series == series).unwrap().amount.value
+        });
+        assert_eq!(values, shown);
+    }
 }
 
 #[test]
