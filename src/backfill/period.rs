@@ -17,6 +17,18 @@ const DAY: Millis = 24 * HOUR;
 /// The job and instance of a backfill, and where its counters started and ended.
 type Run = ((String, String), (Millis, Millis));
 
+/// A run that the state's folder has yet to remember.
+pub struct Note {
+    file: File,
+    line: String,
+}
+
+impl Note {
+    pub fn write(mut self) -> anyhow::Result<()> {
+        self.file.write_all(self.line.as_bytes()).context("cannot note the backfill's period in the state's folder")
+    }
+}
+
 /// From `since` up to, but without, `until`.
 #[derive(Debug, PartialEq)]
 pub struct Period {
@@ -34,18 +46,19 @@ impl Period {
         Self { starts: vec![since], since, until, counted_until: until.min(count_from) }
     }
 
-    /// The period, made to agree with the earlier runs to the same `server`, and noted in the state's folder.
+    /// The period, made to agree with the earlier runs to the same `server`. The note is to be written once the server
+    /// has taken something.
     ///
     /// Two runs that counted the same minutes from different starts would give one series two values, and each step
     /// down would look like a reset. That is what `--since 30d` would do the second time. So a run keeps the starts
     /// of those that it overlaps.
-    pub fn remembered(self, folder: &Path, server: &str, identity: &Identity) -> anyhow::Result<Self> {
+    pub fn remembered(self, folder: &Path, server: &str, identity: &Identity) -> anyhow::Result<(Self, Option<Note>)> {
         if self.counted_until <= self.since {
-            return Ok(self);
+            return Ok((self, None));
         }
         let path = folder.join(format!("backfills-{:016x}", xxhash_rust::xxh3::xxh3_64(server.as_bytes())));
         let unusable = || format!("cannot note the backfill's period in {}", path.display());
-        let mut file = File::options().create(true).read(true).append(true).open(&path).with_context(unusable)?;
+        let file = File::options().create(true).read(true).append(true).open(&path).with_context(unusable)?;
         let text = std::io::read_to_string(&file).with_context(unusable)?;
         let runs: Vec<Run> = text.lines().map(serde_json::from_str).collect::<Result<_, _>>().with_context(unusable)?;
 
@@ -61,10 +74,8 @@ impl Period {
         }
         let period = self.after(&runs.iter().map(|(_, times)| *times).collect::<Vec<_>>());
         let run = (sender, (period.starts[0], period.counted_until));
-        if !runs.contains(&run) {
-            file.write_all((serde_json::to_string(&run)? + "\n").as_bytes()).with_context(unusable)?;
-        }
-        Ok(period)
+        let line = serde_json::to_string(&run)? + "\n";
+        Ok((period, (!runs.contains(&run)).then_some(Note { file, line })))
     }
 
     fn after(self, earlier: &[(Millis, Millis)]) -> Self {

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 
 use anyhow::{Context, bail};
 
+use super::period::Note;
 use crate::export::client::{Answer, Backoff, Client, REQUEST_BYTES, Refusal};
 use crate::export::openmetrics::Families;
 use crate::export::packing::Packer;
@@ -32,6 +33,7 @@ struct Outlet {
     client: Client,
     waiting: Vec<Vec<u8>>,
     bytes: usize,
+    note: Option<Note>,
     sent: Sent,
 }
 
@@ -52,7 +54,7 @@ impl Sink {
         let sent = |target, signal| Sent { target, signal, items: 0, rejected: 0 };
         let outlet = |client: Client| {
             let (lane, sent) = (client.lane(), sent(client.endpoint.to_string(), client.lane().signal));
-            (lane, Mutex::new(Outlet { client, waiting: Vec::new(), bytes: 0, sent }))
+            (lane, Mutex::new(Outlet { client, waiting: Vec::new(), bytes: 0, note: None, sent }))
         };
         let output = |path: PathBuf| {
             let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
@@ -60,6 +62,13 @@ impl Sink {
             anyhow::Ok(Mutex::new(Output { file, families: Families::default(), sent }))
         };
         Ok(Self { packer, outlets: clients.into_iter().map(outlet).collect(), output: path.map(output).transpose()? })
+    }
+
+    /// Has the note written as soon as the first server for metrics takes any.
+    pub fn note_on_arrival(&self, note: Option<Note>) {
+        if let Some((_, outlet)) = self.outlets.iter().find(|(lane, _)| lane.signal == Signal::Metrics) {
+            lock(outlet).note = note;
+        }
     }
 
     pub fn add_tracks(&self, tracks: &[Track]) -> anyhow::Result<()> {
@@ -126,7 +135,7 @@ impl Outlet {
                         tracing::error!("sending {target}: the server rejects some items: {message}");
                     }
                     self.sent.rejected += u64::from(rejected);
-                    return Ok(());
+                    return self.note.take().map_or(Ok(()), Note::write);
                 }
                 Answer::Later { message, after }
                     if backoff.failures < RETRIES || after.is_some() && backoff.failures < 4 * RETRIES =>

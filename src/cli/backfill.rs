@@ -89,12 +89,13 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let (packer, clients) = plan.connect(&state::id(&folder).map_err(in_state)?)?;
     let server =
         clients.iter().find(|client| client.lane().signal == Signal::Metrics).map(|client| &client.endpoint.url);
-    let mut period = Period::new(arguments.since, until, count_from);
+    let (mut period, mut note) = (Period::new(arguments.since, until, count_from), None);
     if let Some(url) = server {
-        period = period.remembered(&folder, &url.to_string(), &packer.identity)?;
+        (period, note) = period.remembered(&folder, &url.to_string(), &packer.identity)?;
     }
     let has_server = server.is_some();
     let sink = Sink::new(packer, clients, arguments.openmetrics)?;
+    sink.note_on_arrival(note);
     let advance = progress_bar(logs.iter().map(|log| log.size).sum());
     let backfill = Backfill { config: &config, period: &period, sink: &sink };
     let mut outcome = backfill.run(logs, move |log: &LogFile| advance(log.size), series_bar)?;

@@ -67,6 +67,9 @@ fn a_server_does_not_get_the_same_past_under_a_second_name() {
     let (host, server) = (Host::new(), Receiver::new());
     host.work(Log::at("a", hours_ago(2)), 1);
     let backfill = |name| host.backfill(&host.store(), &["--remote-write.url", &server.url, "--push.instance", name]);
+    server.answer(|_| reply(400, "out of bounds"));
+    assert_eq!(backfill("never arrived").status.code(), Some(1));
+    server.answer(|_| reply(204, ""));
     assert!(backfill("one").status.success());
     let (sent, second) = (server.all().len(), backfill("two"));
     assert_eq!((second.status.code(), server.all().len()), (Some(1), sent));
