@@ -99,6 +99,9 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     announce_start(&urls, &stores, count_from, books.meta().count_from);
     let desk = books.attach_outbox(packer.clone(), arguments.pace.backlog_limit);
     let delivery = Delivery::start(clients, &packer, &desk)?;
+    if let Some(demo) = &demo {
+        tracing::info!("scan and show read the demo with --store {}", demo.store().display());
+    }
     if demo.is_some() && !packer.lanes.is_empty() {
         let (packer, clients) = plan.connect(&packer.identity.instance)?;
         backfill::send_demo_past(

@@ -31,7 +31,7 @@ pub struct Arguments {
     input: Input,
 
     /// Show the context as it was at this request, counted from 1
-    #[arg(long, env = "DSH_EXPORTER_REQUEST", value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, env = "DSH_EXPORTER_REQUEST", value_name = "N")]
     request: Option<u64>,
 
     /// Find literal text, and say whether the model can still see it. Fails if there is none
@@ -62,7 +62,10 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let Arguments { request, all, full, .. } = arguments;
     if let Some(number) = request.filter(|&number| history.request(number).is_none()) {
         damage?;
-        bail!("there is no request {number}: this session has {}", plural(history.requests.len(), "request"));
+        bail!(
+            "there is no request {number}: this session has {}, counted from 1",
+            plural(history.requests.len(), "request")
+        );
     }
 
     let show =

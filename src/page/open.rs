@@ -68,7 +68,9 @@ impl Open {
             return None;
         }
         let found = super::aside(|| {
-            let sessions = locate(&sources.logs().0, name, Fit::Id).sessions;
+            // The list shows eight digits of a UUID.
+            let is_short_id = name.len() == 8 && name.bytes().all(|digit| digit.is_ascii_hexdigit());
+            let sessions = locate(&sources.logs().0, name, if is_short_id { Fit::Prefix } else { Fit::Id }).sessions;
             let [copies] = <[_; 1]>::try_from(Vec::from_iter(sessions.into_values())).ok()?;
             furthest(copies, &sources.config)
         });

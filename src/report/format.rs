@@ -41,7 +41,11 @@ pub fn cost(totals: &Totals) -> String {
 }
 
 pub fn percent(part: u64, whole: u64) -> String {
-    if whole == 0 { UNKNOWN.into() } else { format!("{:.0}%", 100.0 * part as f64 / whole as f64) }
+    match 100.0 * part as f64 / whole as f64 {
+        _ if whole == 0 => UNKNOWN.into(),
+        share if part > 0 && share < 1.0 => "<1%".into(),
+        share => format!("{share:.0}%"),
+    }
 }
 
 pub fn age(time: Millis, now: Millis) -> String {

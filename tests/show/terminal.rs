@@ -86,7 +86,10 @@ fn text_is_found_in_every_format_and_in_the_oldest_one_s_system_prompt() {
 fn what_the_session_does_not_have_is_a_clear_error() {
     let store = story_store();
     let error = |arguments: &[&str]| show(store.path(), arguments).2;
-    assert_eq!(error(&["story", "--request", "7"]), "error: there is no request 7: this session has 6 requests\n");
+    assert_eq!(
+        error(&["story", "--request", "7"]),
+        "error: there is no request 7: this session has 6 requests, counted from 1\n"
+    );
     assert_eq!(error(&["story", "--recall", "0"]), "error: this session has no message with seq 0\n");
 }
 

@@ -44,10 +44,7 @@ impl Refusal {
                  Mimir the limit out_of_order_time_window, and Thanos --tsdb.out-of-order.time-window"
             }
             Self::InTheFuture => ". Check the clocks of this host and the server",
-            Self::TurnedAway => {
-                ". Check the credentials, that the server takes this signal, and the URL: remote write usually ends \
-                 in /api/v1/write, and --otlp.endpoint gains /v1/SIGNAL by itself"
-            }
+            Self::TurnedAway => ". Check the credentials, the URL, and that the server takes this signal",
             Self::TooLarge | Self::Invalid => "",
         }
     }
@@ -112,7 +109,8 @@ impl Answer {
 
         let structured = Status::decode(body).ok().filter(|_| header("content-type") == Some("application/x-protobuf"));
         let text = structured.map_or_else(|| String::from_utf8_lossy(body).into_owned(), |status| status.message);
-        let message = format!("HTTP {status} {text}");
+        let repeats_status = status.canonical_reason().is_some_and(|reason| text.trim() == reason);
+        let message = if repeats_status { format!("HTTP {status}") } else { format!("HTTP {status} {text}") };
         match (status.as_u16(), about_time(&text)) {
             (400 | 409, Some(why)) => Self::Refused { message, why },
             // Prometheus 2 says this with 500, and would say it for ever.

@@ -71,7 +71,7 @@ impl Courier {
                 Ok(Ok(rejected))
             }
             Answer::Later { message, after } => {
-                if self.throttle.allows("later".into()) {
+                if self.throttle.allows(format!("later {}", self.is_locked_out)) {
                     self.has_complained = true;
                     tracing::warn!("cannot push {endpoint}, and will keep trying: {message}");
                 }

@@ -173,7 +173,7 @@ export function listView(main, signal) {
     );
     fill(
       notes,
-      !!unread && h("b", {}, h("progress", {}), " ", words.unread(count(unread))),
+      !!unread && h("b", {}, h("progress", {}), words.unread(count(unread))),
       unreadable > 0 && h("span", { class: "alarm" }, words.unreadable(count(unreadable))),
       omitted > 0 && h("span", {}, words.older(count(omitted))),
     );

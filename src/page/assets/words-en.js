@@ -70,7 +70,7 @@ export const english = {
   source: "Tool or producer",
   kind: "Kind",
   rent: "Rent",
-  readText: "This page carries no conversation text. To read it:",
+  readText: "This page carries no conversation text. To read it, with the same --store as this exporter:",
   events: "Context events",
   cuts: "Cuts",
   todos: "Todos",

@@ -66,7 +66,7 @@ export const chinese = {
   source: "工具或来源",
   kind: "类型",
   rent: "累计占用",
-  readText: "本页面不含对话文本。如需查看，请运行：",
+  readText: "本页面不含对话文本。如需查看，请运行（--store 与本导出器相同）：",
   events: "上下文事件",
   cuts: "删减",
   todos: "待办事项",

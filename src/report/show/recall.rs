@@ -21,7 +21,7 @@ impl Show<'_> {
         // A checkpoint may stand for a whole window of text.
         let full = self.full || behind.len() == 1 || message.replaces != Some(Removal::Compaction);
 
-        self.say(out, Style::new(), &format!("Message {seq} is {}.", self.fate(message)))?;
+        self.say(out, Style::new(), &format!("Message {seq}: {}.", self.fate(message)))?;
         let shown = transcript.show(message, self.request);
         self.list(out, [(String::new(), &shown)].into_iter(), &self.texts([message], true)?, true)?;
         if behind.is_empty() {
@@ -57,7 +57,11 @@ impl Show<'_> {
             (Some((by, successor)), _) => {
                 let time = format::time(successor.time, &TimeZone::system(), "%m-%d %H:%M:%S");
                 let request = transcript.first_request(successor);
-                let when = request.map_or("before the fork".into(), |request| format!("before request {request}"));
+                let when = match request {
+                    None => "before the fork".into(),
+                    Some(next) if self.history.request(next).is_none() => "after the last request".into(),
+                    Some(next) => format!("before request {next}"),
+                };
                 format!("removed by the {} at seq {}, {when} ({time})", by.name(), successor.seq)
             }
             (None, None) => "still visible to the model".into(),

@@ -47,7 +47,7 @@ impl Show<'_> {
         }
         let when = self.request.map_or("now".into(), |request| format!("at request {request}"));
         let verdict = match found.len() {
-            0 => "No message of this session has that text.".into(),
+            0 => "No message of this session has that text. Letter case counts.".into(),
             count => format!("Found in {}; the model can see {visible} of them {when}.", plural(count, "message")),
         };
         self.say(out, Style::new(), &verdict)?;
