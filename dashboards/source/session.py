@@ -188,7 +188,7 @@ def dashboard() -> model.Dashboard:
     page.line(3, identity(), *stats(), widths=[5, 2, 2, 3, 2, 2, 3, 2, 3])
     page.line(12, history.chart())
     composition = {part: tokens(name) for name, part in CATEGORIES.items()}
-    window = latest("dsh_context_window_tokens")
+    threshold, pressure = latest("dsh_context_compaction_threshold_tokens"), latest("dsh_context_pressure_ratio")
     page.line(
         7,
         panels.parts(
@@ -200,15 +200,15 @@ def dashboard() -> model.Dashboard:
         ),
         panels.parts(
             "Against the window",
-            "The provider's count is that of the last prompt plus the estimated change since. Headroom is the window "
-            "minus that. The threshold is assumed from the harness's defaults unless the exporter's config gives it.",
+            "The provider's count is that of the last prompt plus the estimated change since. Headroom is what is "
+            "left until the harness compacts. Its threshold is assumed unless the exporter's config gives it.",
             {
                 ESTIMATED: ESTIMATE,
                 GAP: UNEXPLAINED,
                 PROVIDER: COUNTED,
-                THRESHOLD: latest("dsh_context_compaction_threshold_tokens"),
-                Part("Headroom", style.GOOD): f"{window} - {COUNTED}",
-                WINDOW: window,
+                THRESHOLD: threshold,
+                Part("Headroom", style.GOOD): f"round({threshold} * clamp_min(1 - {pressure}, 0))",
+                WINDOW: latest("dsh_context_window_tokens"),
             },
             TOKENS,
         ),

@@ -131,7 +131,7 @@ def test_a_finished_session_keeps_its_figures(world, path, scenario):
     assert panels["Composition now"].figures == {**composition, "Not in the estimate": session["estimate_gap"]}
     against = panels["Against the window"].figures
     assert (against["Provider's count"], against["Window"]) == (session["projected"], session["window"])
-    assert against["Headroom"] == session["window"] - session["projected"]
+    assert against.get("Headroom") == session["headroom"]
     assert list(panels["Largest tool schemas"].figures.values()) == [it["tokens"] for it in session["largest_tools"]]
     assert list(panels["Project and model"].figures) == [f"{session['project']} · {session['model']}"]
 
