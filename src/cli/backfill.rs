@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::ensure;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -18,6 +19,9 @@ use crate::now;
 use crate::report::format::plural;
 use crate::source::{LogFile, Store};
 use crate::state::{self, Problem, Signal, State};
+
+/// The harness writes an event within 200 ms, unless its host is busy.
+const WRITE_DELAY: Millis = 1000;
 
 /// What VictoriaMetrics keeps by default. It accepts older samples too, and discards them.
 const USUAL_RETENTION: Millis = 30 * 86_400_000;
@@ -59,10 +63,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::from(2));
     }
     let demo = arguments.demo.play()?;
-    let ((logs, mut errors), folder) = match &demo {
-        Some(demo) => ((Store::new(&demo.store())?.logs().into_iter().flatten().collect(), Vec::new()), demo.state()),
-        None => (arguments.input.logs(&config)?, arguments.state.path()?),
-    };
+    let folder = demo.as_ref().map_or_else(|| arguments.state.path(), |demo| Ok(demo.state()))?;
     let in_state = |problem| state::Error { folder: folder.clone(), problem };
     let count_from = match State::peek(&folder).map_err(in_state)? {
         Some(meta) if meta.caught_up => meta.count_from,
@@ -85,6 +86,11 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     ensure!(arguments.since < until, "--since must be before {}, where the backfill ends", shown(until));
+    await_writes(until);
+    let (logs, mut errors) = match &demo {
+        Some(demo) => (Store::new(&demo.store())?.logs().into_iter().flatten().collect(), Vec::new()),
+        None => arguments.input.logs(&config)?,
+    };
 
     let (packer, clients) = plan.connect(&state::id(&folder).map_err(in_state)?)?;
     let server =
@@ -117,10 +123,16 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     })
 }
 
+/// `serve` leaves every event before `until` to the backfill, including those that the harness has yet to write.
+fn await_writes(until: Millis) {
+    std::thread::sleep(Duration::from_millis((until + WRITE_DELAY - now()).clamp(0, WRITE_DELAY) as u64));
+}
+
 /// Sends the past of a demo in the background. Its store is temporary, so no `backfill` of a user's could.
-pub fn send_demo_past(store: &Store, config: Arc<Config>, sink: Sink, until: Millis) {
-    let logs = store.logs().into_iter().flatten().collect();
+pub fn send_demo_past(store: Store, config: Arc<Config>, sink: Sink, until: Millis) {
     std::thread::spawn(move || {
+        await_writes(until);
+        let logs = store.logs().into_iter().flatten().collect();
         let outcome = Backfill { config: &config, period: &Period::new(0, until, until), sink: &sink }.run(
             logs,
             |_| {},

@@ -105,7 +105,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     if demo.is_some() && !packer.lanes.is_empty() {
         let (packer, clients) = plan.connect(&packer.identity.instance)?;
         backfill::send_demo_past(
-            &stores[0],
+            stores[0].clone(),
             config.clone(),
             Sink::new(packer, clients, None)?,
             books.meta().count_from,

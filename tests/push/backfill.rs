@@ -1,6 +1,7 @@
 //! What a backfill covers.
 
 use std::fs;
+use std::time::{Duration, Instant};
 
 use crate::receiver::{Receiver, reply};
 use crate::support::Log;
@@ -60,6 +61,14 @@ fn the_first_serve_goes_on_where_the_last_backfill_ended() {
     assert_eq!(host.serve(&[], &[]).scrape().sum("dsh_requests_total"), 2.0);
     assert!(host.backfill(&host.store(), &["--remote-write.url", &server.url]).status.success());
     assert_eq!(server.values("dsh_requests_total").pop(), Some(6.0));
+}
+
+#[test]
+fn a_backfill_that_ends_now_leaves_the_harness_time_to_write_its_last_events() {
+    let (host, server, started) = (Host::new(), Receiver::new(), Instant::now());
+    host.work(Log::at("a", hours_ago(1)), 1);
+    assert!(host.backfill(&host.store(), &["--remote-write.url", &server.url]).status.success());
+    assert!(server.all()[0].at - started > Duration::from_millis(900));
 }
 
 #[test]
