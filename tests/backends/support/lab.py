@@ -6,7 +6,7 @@ import signal
 import sys
 
 from .paths import EXPORTER, SHARED
-from .process import clean_environment, free_port, json_lines, run
+from .process import clean_environment, free_port, json_lines, run, wait_for
 from .servers import Agent, Alertmanager, Collector, Database, Exporter, Harness, VictoriaMetrics
 
 # The release that .ci/install fetches ahead of the tests.
@@ -71,7 +71,10 @@ class Lab:
 
     def prometheus(self, *flags, scrape=(), interval="1s", out_of_order="0s", rules=(), alertmanager=None, **config):
         """It always takes remote write. `config` replaces whole sections of its configuration."""
-        port = free_port()
+        port, takes_past = free_port(), out_of_order != "0s"
+        # If its first sample is an old one, it compacts during a backfill, and queries can then miss samples.
+        first_sample = {"groups": [{"name": "lab", "rules": [{"record": "lab_started", "expr": "vector(1)"}]}]}
+        rules = [*rules, self.config(first_sample)] if takes_past else rules
         config = {
             "global": {"evaluation_interval": interval},
             "scrape_configs": [scrape_job(scrape, interval)],
@@ -90,7 +93,9 @@ class Lab:
             "--web.enable-remote-write-receiver",
             "--storage.tsdb.retention.time=100y",
         ]
-        return self.start(Database, [*command, *flags], port)
+        database = self.start(Database, [*command, *flags], port)
+        wait_for(lambda: not takes_past or database.value("lab_started"))
+        return database
 
     def victoria_metrics(self, *flags, scrape=(), interval="1s"):
         """It takes OTLP at `/opentelemetry/v1/metrics`."""
