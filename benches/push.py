@@ -1,11 +1,10 @@
 """What each way of pushing costs, into real receivers. Only the exporter's own CPU time is counted."""
 
-import re
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -41,30 +40,15 @@ def push_paths() -> Iterator[dict[str, list[str]]]:
                 for protocol, url in [("http/protobuf", http), ("grpc", grpc)]:
                     flags = ["--otlp.endpoint", url, "--otlp.protocol", protocol, "--otlp.signals", signal]
                     paths[f"{signal} by {protocol}"] = flags
-            yield paths
+            try:
+                yield paths
+            finally:
+                receivers.communicate()
 
 
 def backfilled(store: Path, flags: list[str]) -> Cost:
     with tempfile.TemporaryDirectory() as state:
         return once(BINARY, "backfill", "--store", store, "--state-dir", state, *flags)
-
-
-def backfill(work: Path) -> None:
-    """`backfill` on each path, against `scan`."""
-    rows: list[dict[str, float]] = []
-    with push_paths() as paths, tempfile.TemporaryDirectory() as folder:
-        paths["OpenMetrics"] = ["--openmetrics", f"{folder}/past.txt"]
-        for count in (40, 400):
-            store = sessions(work, count, 500)
-            scanned, *costs = in_turns(partial(scan, store), *(partial(backfilled, store, it) for it in paths.values()))
-            for name, cost in zip(paths, costs, strict=True):
-                sent = re.findall(r": ([\d,]+) (?:sample|span|record)", cost.output)
-                rate = sum(int(items.replace(",", "")) for items in sent) / cost.cpu
-                print(
-                    f"{count} sessions, {name}: {cost}; {cost.cpu / scanned.cpu:.2f}x; {rate:,.0f} items a CPU-second"
-                )
-            rows.append({name: cost.cpu for name, cost in zip(paths, costs, strict=True)})
-    growth(rows)
 
 
 def drained(store: Path, flags: list[str]) -> Cost:
@@ -77,14 +61,25 @@ def drained(store: Path, flags: list[str]) -> Cost:
         return Cost(exporter.cpu(), time.perf_counter() - started, exporter.megabytes("VmHWM"))
 
 
+def compare(work: Path, paths: dict[str, list[str]], send: Callable[[Path, list[str]], Cost]) -> None:
+    rows = []
+    for count in (40, 400):
+        store = sessions(work, count, 500)
+        scanned, *costs = in_turns(partial(scan, store), *(partial(send, store, flags) for flags in paths.values()))
+        by_path = dict(zip(paths, costs, strict=True))
+        for name, cost in by_path.items():
+            print(f"{count} sessions of 500, {name}: {cost}; {cost.cpu / scanned.cpu:.2f}x", flush=True)
+        rows.append({name: cost.cpu for name, cost in by_path.items()})
+    growth(rows)
+
+
+def backfill(work: Path) -> None:
+    """`backfill` on each path, against `scan`."""
+    with push_paths() as paths, tempfile.TemporaryDirectory() as folder:
+        compare(work, {**paths, "OpenMetrics": ["--openmetrics", f"{folder}/past.txt"]}, backfilled)
+
+
 def pushing(work: Path) -> None:
     """`serve` on each path, from a cold start until its outbox is empty, against `scan`."""
-    rows: list[dict[str, float]] = []
     with push_paths() as paths:
-        for count in (40, 400):
-            store = sessions(work, count, 500)
-            scanned, *costs = in_turns(partial(scan, store), *(partial(drained, store, it) for it in paths.values()))
-            for name, cost in zip(paths, costs, strict=True):
-                print(f"{count} sessions, {name}: {cost}; {cost.cpu / scanned.cpu:.2f}x", flush=True)
-            rows.append({name: cost.cpu for name, cost in zip(paths, costs, strict=True)})
-    growth(rows)
+        compare(work, paths, drained)

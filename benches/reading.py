@@ -44,7 +44,7 @@ def showing(work: Path) -> None:
     for requests in (15_000, 150_000):
         store = sessions(work, 1, requests)
         show = partial(once, BINARY, "show", "latest", "--store", store)
-        scanned, shown, searched = in_turns(partial(scan, store), show, partial(show, "--search", "line 7 can"))
+        scanned, shown, searched = in_turns(partial(scan, store), show, partial(show, "--search", "a stale ledger"))
         print(f"{requests:,} requests: show {shown}, {shown.cpu / scanned.cpu:.2f}x; ", end="")
         print(f"search {searched}, {searched.cpu / scanned.cpu:.2f}x", flush=True)
         rows.append({"show": shown.cpu, "search": searched.cpu})

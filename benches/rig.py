@@ -24,7 +24,6 @@ class Cost:
     cpu: float
     wall: float
     megabytes: float
-    output: str = ""
 
     def __str__(self) -> str:
         return f"{self.cpu:.2f} s CPU, {self.wall:.2f} s wall, {self.megabytes:.0f} MB"
@@ -40,7 +39,7 @@ def once(*command: Word) -> Cost:
     _, status, usage = os.wait4(child.pid, 0)
     if status != 0:
         raise RuntimeError(errors)
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - started, int(errors.split()[-1]) / 1024, errors)
+    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - started, int(errors.split()[-1]) / 1024)
 
 
 def in_turns(*measures: Callable[[], Cost]) -> list[Cost]:
