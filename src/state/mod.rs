@@ -7,11 +7,10 @@ mod open;
 mod outbox;
 mod unseen;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::path::Path;
 
-use foldhash::HashMap;
 use rusqlite::{Connection, OptionalExtension, Row, Transaction};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -60,9 +59,10 @@ pub struct Record {
 /// Changes that are committed together with the totals.
 #[derive(Debug, Default)]
 pub struct Progress {
-    pub records: HashMap<(Name, Millis), Record>,
+    /// In order of key, like the logs, so that a large commit writes each page once.
+    pub records: BTreeMap<(Name, Millis), Record>,
     /// `None` for a log that is gone.
-    pub finished_logs: HashMap<PlaceKey, Option<Stamp>>,
+    pub finished_logs: BTreeMap<PlaceKey, Option<Stamp>>,
     pub caught_up: bool,
     pub parcels: VecDeque<(Lane, Parcel)>,
     pub launches: Vec<Launch>,
