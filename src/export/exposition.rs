@@ -1,25 +1,35 @@
 //! The Prometheus text format.
 
+use foldhash::HashMap;
 use prometheus::proto::{self, MetricFamily, MetricType};
 use prometheus::{Encoder, TextEncoder};
 
-use crate::metrics::{Kind, Sample};
+use crate::metrics::{Kind, Metric, Sample, Series};
 
 /// The media type of what [`encode`] writes.
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 /// Writes the samples in a stable order, and then the metrics of this process.
-pub fn encode(mut samples: Vec<Sample>, out: &mut impl std::io::Write) -> prometheus::Result<()> {
-    samples.iter_mut().for_each(|sample| sample.series.labels.sort_unstable());
-    samples.sort_unstable_by(|a, b| {
-        (a.series.metric.name, &a.series.labels).cmp(&(b.series.metric.name, &b.series.labels))
-    });
-    // Two tools can have one name, but two samples cannot have one series.
-    samples.dedup_by(|a, b| a.series == b.series);
-    for samples in samples.chunk_by(|a, b| a.series.metric == b.series.metric) {
-        TextEncoder.encode(&[family(samples)], out)?;
+pub fn encode(samples: Vec<Sample>, out: &mut impl std::io::Write) -> prometheus::Result<()> {
+    let mut families = HashMap::<&Metric, Vec<Sample>>::default();
+    samples.into_iter().for_each(|sample| families.entry(sample.series.metric).or_default().push(sample));
+    let mut families = Vec::from_iter(families);
+    families.sort_unstable_by_key(|(metric, _)| metric.name);
+    for (_, mut samples) in families {
+        samples.iter_mut().for_each(|sample| sample.series.labels.sort_unstable());
+        samples.sort_by_cached_key(|sample| sort_key(&sample.series));
+        // Two tools can have one name, but two samples cannot have one series.
+        samples.dedup_by(|a, b| a.series == b.series);
+        TextEncoder.encode(&[family(&samples)], out)?;
     }
     TextEncoder.encode(&prometheus::gather(), out)
+}
+
+/// The labels as one text, which is much quicker to compare than their list.
+fn sort_key(series: &Series) -> String {
+    let mut key = String::with_capacity(128);
+    series.labels.iter().for_each(|(name, value)| key.extend([name, "\0", value, "\0"]));
+    key
 }
 
 fn family(samples: &[Sample]) -> MetricFamily {
