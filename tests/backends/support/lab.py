@@ -45,9 +45,9 @@ class Lab:
         """A path that no other program of this lab has."""
         return self.folder / f"{len(self.processes)}-{name}"
 
-    def config(self, content):
+    def config(self, content, name="config.yml"):
         """A YAML file, written as JSON."""
-        path = self.path("config.yml")
+        path = self.path(name)
         path.write_text(json.dumps(content))
         return path
 
@@ -74,7 +74,7 @@ class Lab:
         port, takes_past = free_port(), out_of_order != "0s"
         # If its first sample is an old one, it compacts during a backfill, and queries can then miss samples.
         first_sample = {"groups": [{"name": "lab", "rules": [{"record": "lab_started", "expr": "vector(1)"}]}]}
-        rules = [*rules, self.config(first_sample)] if takes_past else rules
+        rules = [*rules, self.config(first_sample, "rules.yml")] if takes_past else rules
         config = {
             "global": {"evaluation_interval": interval},
             "scrape_configs": [scrape_job(scrape, interval)],
