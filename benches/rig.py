@@ -55,7 +55,7 @@ def growth(rows: Sequence[Mapping[str, float]]) -> None:
 
 
 class Exporter:
-    """A `serve` that is ready. A new state counts everything."""
+    """A `serve` that is ready. A new state counts everything, except for a demo's past."""
 
     def __init__(self, stores: Sequence[Path], state: Path, *flags: Word) -> None:
         with socket.socket() as probe:
@@ -63,7 +63,7 @@ class Exporter:
             self.port: int = probe.getsockname()[1]
         places = [word for store in stores for word in ("--store", str(store))]
         command = [BINARY, *places, "--state-dir", state, "--web.listen-address", f"127.0.0.1:{self.port}", *flags]
-        command += ["--count-from", "all"]
+        command += [] if "--demo" in flags else ["--count-from", "all"]
         started = time.perf_counter()
         self.child = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         assert self.child.stderr
