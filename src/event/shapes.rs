@@ -55,7 +55,7 @@ pub fn read<'de, D: Deserializer<'de>>(kind: &str, data: D) -> Result<Data<'de>,
         "turn/start" => Body::TurnStart { turn: Position::deserialize(data)?.turn },
         "turn/end" => {
             let TurnEndReason { kind, error } = TurnEnd::deserialize(data)?.reason;
-            Body::TurnEnd { reason: name_or_unknown(kind), code: error.and_then(Failure::code) }
+            Body::TurnEnd { reason: name_or_unknown(kind), code: error.and_then(|failure| failure.code) }
         }
         "step/start" => {
             Position::deserialize(data).map(|Position { turn, step }| Body::StepStart(StepId { turn, step }))?
@@ -276,7 +276,7 @@ impl From<ToolResult<'_>> for Message {
         let role = Role::Tool {
             call_id: string(message.source.call_id).unwrap_or_default(),
             failed: message.content.failed || message.is_error == Some(true),
-            code: error.and_then(Failure::code),
+            code: error.and_then(|failure| failure.code),
         };
         Self { tokens: message.content.as_message(), role }
     }

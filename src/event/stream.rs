@@ -39,16 +39,12 @@ impl LoggedUsage {
 #[derive(Deserialize)]
 pub struct Failure {
     #[serde(default, deserialize_with = "if_string")]
-    code: Option<Name>,
+    pub code: Option<Name>,
 }
 
 impl Failure {
-    pub fn code(self) -> Option<Name> {
-        self.code
-    }
-
     pub fn code_or_unknown(failure: Option<Self>) -> Name {
-        failure.and_then(Self::code).unwrap_or(Name::const_new("unknown"))
+        failure.and_then(|failure| failure.code).unwrap_or(Name::const_new("unknown"))
     }
 }
 

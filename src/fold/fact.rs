@@ -154,10 +154,10 @@ pub struct Request {
     pub tools: Arc<[ToolSchema]>,
 }
 
-impl Request {
-    /// The events that came before this request, with the tokens that they moved.
-    pub fn events(&self) -> impl Iterator<Item = (ContextEvent, u64)> + use<> {
-        ContextEvent::ALL.into_iter().zip(self.events).filter_map(|(event, tokens)| Some((event, tokens?)))
+impl ContextEvent {
+    /// The events in a [`Request::events`], with the tokens that they moved.
+    pub fn among(tokens: [Option<u64>; 5]) -> impl Iterator<Item = (Self, u64)> {
+        Self::ALL.into_iter().zip(tokens).filter_map(|(event, tokens)| Some((event, tokens?)))
     }
 }
 

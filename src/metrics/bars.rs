@@ -36,8 +36,7 @@ impl Bar {
     /// Each value with its metric, the value of that metric's own label, and a column that only this pair has.
     fn values(&self) -> impl Iterator<Item = (usize, &'static Metric, &'static str, u64)> {
         let context = Category::ALL.into_iter().zip(self.context);
-        let events =
-            ContextEvent::ALL.into_iter().zip(self.events).filter_map(|(event, tokens)| Some((event, tokens?)));
+        let events = ContextEvent::among(self.events);
         (context.map(|(category, tokens)| (category as usize, &REQUEST_CONTEXT, category.name(), tokens)))
             .chain([(6, &REQUEST_NUMBER, "", self.number), (7, &REQUEST_TURN, "", self.turn.into())])
             .chain(self.prompt.map(|tokens| (8, &REQUEST_PROMPT, "", tokens)))

@@ -54,7 +54,7 @@ impl RequestRow {
             estimate_gap: request.usage.map(|usage| request.context.gap_to(usage.prompt())),
             cost_usd: request.usage.and_then(|usage| fact.cost(&usage, prices)),
             latency_ms: request.started.map(|started| fact.since(started)),
-            events: request.events().collect(),
+            events: ContextEvent::among(request.events).collect(),
             cache_break: request.cache_break,
         })
     }

@@ -42,7 +42,7 @@ impl LineFold {
         }
         let Some((decoder, session)) = &mut self.folding else {
             let header = Header::parse(line).map_err(Problem::Format)?;
-            self.folding = Some((Decoder::new(&header), Session::new(header)));
+            *self = Self { lines: self.lines, ..Self::after(header) };
             return Ok(());
         };
         decoder.decode(line, &mut self.events).map_err(|error| Problem::Line { line: self.lines, error })?;
