@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use clap::Parser;
 use dsh_exporter::config::Config;
 use dsh_exporter::fold::What;
-use dsh_exporter::source::{Cursor, LineFold, LogFile, Store, read_lines};
+use dsh_exporter::tail::{Cursor, LineFold, LogFile, Store, read_lines};
 
 #[derive(Parser)]
 struct Arguments {

@@ -5,39 +5,39 @@
 //!
 //! ```
 //! use dsh_exporter::fold::Category;
-//! use dsh_exporter::source::LineFold;
+//! use dsh_exporter::tail::LineFold;
 //!
 //! let mut fold = LineFold::default();
 //! fold.push(br#"{"type":"session","version":4,"id":"main","createdAt":0}"#)?;
 //! fold.push(br#"{"type":"user/message","seq":0,"time":1,"surfaceOp":"append",
 //!                "data":{"content":[{"type":"text","text":"hello"}],"source":{"kind":"user"}}}"#)?;
 //! assert_eq!(fold.session().unwrap().context()[Category::User], 10);
-//! # Ok::<(), dsh_exporter::source::Problem>(())
+//! # Ok::<(), dsh_exporter::tail::Problem>(())
 //! ```
 
+pub mod agent;
 pub mod backfill;
-pub mod cli;
+pub mod commands;
 pub mod config;
 pub mod demo;
-pub mod event;
-pub mod export;
+pub mod encode;
 pub mod fold;
-pub mod follow;
-mod ingest;
+pub mod http;
 pub mod metrics;
-mod page;
+pub mod model;
 pub mod price;
+pub mod push;
 pub mod report;
-pub mod source;
-pub mod state;
+pub mod serve;
+pub mod storage;
 pub mod summary;
+pub mod tail;
 mod text;
-mod web;
 
 use std::sync::{Mutex, MutexGuard};
 
 /// The wall clock.
-pub fn now() -> event::Millis {
+pub fn now() -> model::Millis {
     jiff::Timestamp::now().as_millisecond()
 }
 

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
+use crate::agent::dsh::{Graph, Millis, Name, TodoCounts, ToolSchema};
 use crate::config::{Config, ThresholdSource};
-use crate::event::{Graph, Millis, Name, TodoCounts, ToolSchema};
 use crate::fold::{Composition, Session, Totals};
 
 /// The field names are those of `scan --json`. What is unknown is `None`.

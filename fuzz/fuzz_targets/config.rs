@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use dsh_exporter::config::Config;
 use dsh_exporter::fold::Fact;
-use dsh_exporter::source::LineFold;
+use dsh_exporter::tail::LineFold;
 use dsh_exporter_fuzz::check_metrics;
 
 static SESSION: LazyLock<(LineFold, Vec<Fact>)> = LazyLock::new(|| {

@@ -3,10 +3,10 @@
 
 use std::io::Cursor;
 
-use dsh_exporter::event::Seed;
+use dsh_exporter::agent::dsh::Seed;
 use dsh_exporter::fold::{Fact, Session};
-use dsh_exporter::source::Reader;
-use dsh_exporter::state::Marks;
+use dsh_exporter::tail::Reader;
+use dsh_exporter::storage::Marks;
 use dsh_exporter_fuzz::DEFAULTS;
 
 /// The facts that count if a log is read at each of these sizes in turn. `None` if a reading fails.

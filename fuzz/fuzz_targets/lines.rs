@@ -1,7 +1,7 @@
 //! Log lines through the decoder, the fold and the tally.
 #![no_main]
 
-use dsh_exporter::source::LineFold;
+use dsh_exporter::tail::LineFold;
 use dsh_exporter_fuzz::{DEFAULTS, check_metrics};
 
 libfuzzer_sys::fuzz_target!(|log: &[u8]| {

@@ -4,8 +4,8 @@ use foldhash::HashMap;
 use rusqlite::Connection;
 
 use crate::config::Limits;
-use crate::event::Millis;
 use crate::metrics::{Amount, Group, Ledger, Series, by_name};
+use crate::model::Millis;
 
 const SCHEMA: &str = "
     PRAGMA journal_mode = OFF;

@@ -11,16 +11,16 @@ use rayon::prelude::*;
 pub use period::Period;
 pub use sink::{Sent, Sink};
 
+use crate::agent::dsh::{Header, Millis, Name};
 use crate::config::Config;
-use crate::event::{Header, Millis, Name};
-use crate::export::otlp::Graft;
+use crate::encode::otlp::Graft;
 use crate::fold::{Fact, Session, Totals};
 use crate::metrics::{
     ACTIVE_FOR, ActiveSession, Amount, Bar, Sample, Scope, Series, Tally, Track, genai, session_label,
 };
-use crate::source::{LogError, LogFile, PlaceKey, Reader};
-use crate::state::{Destination, Lane, Launch, Parcel, Subagent};
+use crate::storage::{Destination, Lane, Launch, Parcel, Subagent};
 use crate::summary::Summary;
+use crate::tail::{LogError, LogFile, PlaceKey, Reader};
 use changes::Changes;
 use roster::Roster;
 

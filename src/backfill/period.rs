@@ -6,9 +6,9 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 
-use crate::event::Millis;
-use crate::export::identity::Identity;
+use crate::encode::identity::Identity;
 use crate::metrics::{Amount, Series, Track};
+use crate::model::Millis;
 
 const STEP: Millis = 5 * 60_000;
 const HOUR: Millis = 12 * STEP;

@@ -5,11 +5,11 @@ use std::convert::Infallible;
 
 use rayon::prelude::*;
 
+use crate::agent::dsh::{Header, Millis, Name};
 use crate::config::Config;
-use crate::event::{Header, Millis, Name};
 use crate::metrics::lineage;
 use crate::report::scan;
-use crate::source::{LogError, LogFile, read_header};
+use crate::tail::{LogError, LogFile, read_header};
 
 #[derive(Default)]
 pub struct Roster {

@@ -7,12 +7,12 @@ use std::sync::Mutex;
 use anyhow::{Context, bail};
 
 use super::period::Note;
-use crate::export::client::{Answer, Backoff, Client, REQUEST_BYTES, Refusal};
-use crate::export::openmetrics::Families;
-use crate::export::packing::Packer;
+use crate::encode::openmetrics::Families;
 use crate::lock;
 use crate::metrics::{Track, genai};
-use crate::state::{Lane, Parcel, Signal};
+use crate::push::client::{Answer, Backoff, Client, REQUEST_BYTES, Refusal};
+use crate::push::packing::Packer;
+use crate::storage::{Lane, Parcel, Signal};
 
 /// That is about a quarter of a minute. Somebody is waiting, and can run it again.
 const RETRIES: u32 = 5;

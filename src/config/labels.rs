@@ -8,7 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::pattern::Pattern;
-use crate::event::Name;
+use crate::model::Name;
 
 /// Label values from logs are cut to this many characters.
 pub const MAX_LABEL_CHARS: usize = 128;

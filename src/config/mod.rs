@@ -15,10 +15,10 @@ pub use labels::{MAX_LABEL_CHARS, StoreLabels};
 pub use limits::Limits;
 pub use threshold::{Threshold, ThresholdSource};
 
-use crate::event::{Header, Name};
+use crate::agent::dsh::{Header, Name};
 use crate::fold::Session;
 use crate::price::{DaysOff, Price, Prices};
-use crate::source::Store;
+use crate::tail::Store;
 use labels::{ProjectRule, StoreRule};
 use threshold::ThresholdRule;
 

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::event::{Millis, Usage};
+use crate::agent::dsh::{Millis, Usage};
 
 /// Providers cache in blocks, so a shortfall up to this many tokens, or this share, is normal.
 const TOLERATED_TOKENS: u64 = 1024;

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::journal::Journal;
 use super::{Compaction, CompactionOutcome, Purpose, Trigger, What};
-use crate::event::{Name, PreparationStage, Route, Usage};
+use crate::agent::dsh::{Name, PreparationStage, Route, Usage};
 
 #[derive(Debug, Default)]
 pub struct Compactions {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{CacheBreak, Category, Composition, vocabulary};
-use crate::event::{Millis, Name, Provenance, Route, StepId, ToolSchema, Usage};
+use crate::agent::dsh::{Millis, Name, Provenance, Route, StepId, ToolSchema, Usage};
 use crate::price::Prices;
 
 /// Something that a session did itself, as opposed to inheriting it.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Fact, What};
-use crate::event::{Header, Millis, Route, Seed, StepId};
+use crate::agent::dsh::{Header, Millis, Route, Seed, StepId};
 
 /// Where in the log the fold stands. Facts are stamped with it.
 #[derive(Debug, Clone)]

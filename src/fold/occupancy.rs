@@ -1,6 +1,6 @@
 //! How full the window is by the provider's count, and how fast it fills.
 
-use crate::event::{Fingerprints, Usage};
+use crate::agent::dsh::{Fingerprints, Usage};
 
 /// How many recent requests the growth is in effect averaged over.
 const GROWTH_MEMORY: u32 = 50;

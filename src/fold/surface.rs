@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use super::{Category, Composition, Rent};
-use crate::event::{Name, SurfaceOp};
+use crate::agent::dsh::{Name, SurfaceOp};
 
 /// Beyond this many tools and producers in one session, the rest pay rent as `other`.
 const MAX_PAYERS: usize = 1024;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{BreakCause, Composition, Fact, Purpose, What};
-use crate::event::{Millis, Usage};
+use crate::agent::dsh::{Millis, Usage};
 use crate::price::Prices;
 
 /// What some facts add up to: those of a session, a day, a model. The field names are those of `scan --json`.

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::journal::Journal;
 use super::{StepOutcome, What, delegates};
-use crate::event::{Call, Millis, Name, Reply, StepId};
+use crate::agent::dsh::{Call, Millis, Name, Reply, StepId};
 
 #[derive(Debug, Default)]
 pub struct Turn {

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::catalog::{REQUEST_CONTEXT, REQUEST_EVENT, REQUEST_NUMBER, REQUEST_PROMPT, REQUEST_TURN};
 use super::{Amount, Metric, Sample, Series, Track};
-use crate::event::Millis;
 use crate::fold::{Category, ContextEvent, Fact, What};
+use crate::model::Millis;
 
 /// One bar of a session's history. States hold its JSON form.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

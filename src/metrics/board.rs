@@ -8,8 +8,8 @@ use super::catalog::*;
 use super::slots::{SHOW_FOR, Slots, UnseenBar};
 use super::{ActiveSession, Amount, Bar, Sample, Series, genai};
 use crate::config::Limits;
-use crate::event::{Millis, Name};
-use crate::source::Cause;
+use crate::model::{Millis, Name};
+use crate::tail::Cause;
 
 /// Where nobody has scraped yet, a new series waits no longer to be seen at its start: a first scraper that comes days
 /// later must not see a burst. Otherwise it waits through any outage.

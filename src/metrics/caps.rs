@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use crate::config::Limits;
-use crate::event::{Millis, Name};
+use crate::model::{Millis, Name};
 
 /// The value that stands for all that have no place.
 pub const OTHER: &str = "other";

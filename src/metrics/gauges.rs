@@ -3,9 +3,9 @@
 use super::catalog::*;
 use super::{Metric, Sample, Series};
 use crate::config::StoreLabels;
-use crate::event::{Millis, Name};
-use crate::source::PlaceKey;
+use crate::model::{Millis, Name};
 use crate::summary::Summary;
+use crate::tail::PlaceKey;
 
 /// How long a session counts as active after its latest event.
 pub const ACTIVE_FOR: Millis = 15 * 60_000;

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::Kind::{Counter, Histogram};
 use super::{Amount, Group, Metric, Scope, Series};
-use crate::event::{Name, Route};
+use crate::agent::dsh::{Name, Route};
 use crate::fold::{Fact, ToolOutcome, What};
 
 pub const OPERATION: &str = "gen_ai.operation.name";

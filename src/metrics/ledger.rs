@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::caps::{Admission, MAX_PROTECTION, OTHER, Places, pool};
 use super::{Amount, Group, Kind, Series, Tenure, catalog};
 use crate::config::Limits;
-use crate::event::{Millis, Name};
+use crate::model::{Millis, Name};
 
 /// What has changed since the last commit.
 #[derive(Debug, Default)]

@@ -1,7 +1,7 @@
 //! The sessions above a session.
 
 use super::session_label;
-use crate::event::{Header, Millis, Name};
+use crate::agent::dsh::{Header, Millis, Name};
 
 /// Longer chains of delegation than this can only be loops.
 const MAX_DELEGATION_DEPTH: usize = 64;

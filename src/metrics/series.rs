@@ -6,8 +6,8 @@ use std::path::Path;
 use compact_str::format_compact;
 use serde::{Deserialize, Serialize};
 
+use crate::agent::dsh::{Header, Millis, Name};
 use crate::config::{Config, MAX_LABEL_CHARS, StoreLabels};
-use crate::event::{Header, Millis, Name};
 
 /// An entry of the catalog.
 #[derive(Debug)]

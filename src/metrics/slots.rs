@@ -9,7 +9,7 @@ use compact_str::ToCompactString;
 use foldhash::HashMap;
 
 use super::{Bar, Sample};
-use crate::event::{Millis, Name};
+use crate::model::{Millis, Name};
 
 /// The longest scrape interval that is promised, and a margin for slow scrapes.
 pub const SHOW_FOR: Millis = 75_000;

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::catalog::*;
 use super::{Amount, Group, Metric, Scope, Series};
-use crate::event::{Header, Name, Route, Usage};
+use crate::agent::dsh::{Header, Name, Route, Usage};
 use crate::fold::{Category, Compaction, CompactionOutcome, ContextEvent, Fact, Purpose, Request, ToolCall, What};
 use crate::price::Prices;
 

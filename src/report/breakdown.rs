@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::table::{self, Cell, Column, Screen};
 use super::{bar, format};
-use crate::event::{Name, Route};
+use crate::agent::dsh::{Name, Route};
 use crate::fold::{Category, Fact, ToolOutcome, Totals, What};
 use crate::price::Prices;
 

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::event::Millis;
 use crate::fold::Totals;
+use crate::model::Millis;
 
 /// Stands for a figure that is not known.
 pub const UNKNOWN: &str = "-";

@@ -6,9 +6,9 @@ use rayon::prelude::*;
 
 use super::scan;
 use crate::config::Config;
-use crate::event::{Millis, Name};
 use crate::metrics::session_label;
-use crate::source::{LogError, LogFile, read_header};
+use crate::model::{Millis, Name};
+use crate::tail::{LogError, LogFile, read_header};
 
 /// How well a name fits a session, best first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::table::{self, Cell, Column, Screen};
 use super::{bar, format};
-use crate::event::{Millis, Name, Usage};
+use crate::agent::dsh::{Millis, Name, Usage};
 use crate::fold::{CacheBreak, Composition, ContextEvent, Fact, What};
 use crate::price::Prices;
 use crate::summary::Summary;

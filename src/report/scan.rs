@@ -5,10 +5,10 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 
 use crate::config::Config;
-use crate::event::Name;
 use crate::fold::{Fact, Session};
-use crate::source::{LogError, LogFile, Reader};
+use crate::model::Name;
 use crate::summary::Summary;
+use crate::tail::{LogError, LogFile, Reader};
 
 /// A session, and what was gathered from its facts.
 pub struct Scanned<T> {

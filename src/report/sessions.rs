@@ -8,7 +8,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::table::{self, Cell, Column, Screen};
 use super::{bar, format};
-use crate::event::Millis;
+use crate::model::Millis;
 use crate::summary::Summary;
 
 /// From this share of its threshold on, a session's headroom is highlighted.

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use dsh_exporter::config::{Config, Limits};
 use dsh_exporter::fold::Totals;
 use dsh_exporter::metrics::{ActiveSession, Amount, Bar, Board, Series, catalog};
-use dsh_exporter::source::{LineFold, PlaceKey};
 use dsh_exporter::summary::Summary;
+use dsh_exporter::tail::{LineFold, PlaceKey};
 use serde_json::json;
 
 use crate::session_with_calls;

@@ -7,7 +7,7 @@ use dsh_exporter::config::Config;
 use dsh_exporter::fold::{Category, Composition, Session};
 use dsh_exporter::report::history::{History, Shown};
 use dsh_exporter::report::{RequestRow, scan};
-use dsh_exporter::source::{LineFold, LogFile, Store};
+use dsh_exporter::tail::{LineFold, LogFile, Store};
 
 use crate::support::{decoded, logs_under, recording};
 

@@ -6,7 +6,7 @@ use dsh_exporter::config::Config;
 use dsh_exporter::report::Screen;
 use dsh_exporter::report::history::History;
 use dsh_exporter::report::show::Show;
-use dsh_exporter::source::Store;
+use dsh_exporter::tail::Store;
 use serde_json::json;
 use tempfile::{TempDir, tempdir};
 use unicode_width::UnicodeWidthStr;

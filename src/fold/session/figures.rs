@@ -1,7 +1,7 @@
 //! The session as it stands.
 
 use super::Session;
-use crate::event::{Graph, Header, Millis, Route, TodoCounts, ToolSchema};
+use crate::agent::dsh::{Graph, Header, Millis, Route, TodoCounts, ToolSchema};
 use crate::fold::{Category, Composition, Visible};
 
 impl Session {

@@ -12,7 +12,7 @@ use super::{
     BreakCause, BrokenSurface, Category, CompactionOutcome, ContextEvent, Cut, Fact, Purpose, Request, Switch,
     ToolCall, ToolOutcome, Trigger, Visible, What,
 };
-use crate::event::{
+use crate::agent::dsh::{
     Body, Call, Event, Fingerprints, Graph, Header, Message, Millis, Name, Reply, RequestHeader, Role, Seed, SurfaceOp,
     TodoCounts,
 };

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::event::{Millis, Name};
 use crate::fold::{Compaction, CompactionOutcome, ContextEvent, Fact, Trigger, What};
+use crate::model::{Millis, Name};
 
 /// One event in a session's context.
 #[derive(Debug, Clone, PartialEq, Serialize)]

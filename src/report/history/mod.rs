@@ -12,11 +12,11 @@ pub use events::{Change, EventRow};
 pub use transcript::{Message, Removal, Shown, Transcript};
 
 use super::RequestRow;
+use crate::agent::dsh::{Name, ToolSchema};
 use crate::config::Config;
-use crate::event::{Name, ToolSchema};
 use crate::fold::{Totals, What};
-use crate::source::{Cursor, LineFold, LogError, LogFile, Problem, read_lines};
 use crate::summary::Summary;
+use crate::tail::{Cursor, LineFold, LogError, LogFile, Problem, read_lines};
 
 /// A request, and what only a view in depth shows of it.
 #[derive(Debug, Serialize)]

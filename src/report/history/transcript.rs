@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::Serialize;
 
-use crate::event::{Body, Event, Millis, Name, Role, SurfaceOp};
+use crate::agent::dsh::{Body, Event, Millis, Name, Role, SurfaceOp};
 use crate::fold::{Category, STALE_PROMPT, vocabulary};
 
 /// Where the formats that keep the system prompt in the request's header have it: before every message.

@@ -12,7 +12,7 @@ use crate::report::bar;
 use crate::report::format::{self, plural};
 use crate::report::history::{Message, Removal, Shown};
 use crate::report::table::{self, Cell, Column};
-use crate::source::LogError;
+use crate::tail::LogError;
 
 const MESSAGES_ON_A_TERMINAL: usize = 20;
 const LARGEST_MESSAGES: usize = 5;

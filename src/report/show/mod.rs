@@ -14,8 +14,8 @@ use anstyle::Style;
 use super::Screen;
 use super::history::History;
 use super::table::{self, Cell};
-use crate::source::LogFile;
 use crate::summary::Summary;
+use crate::tail::LogFile;
 
 /// A session, and how to show it.
 pub struct Show<'a> {

@@ -7,7 +7,7 @@ use anstyle::Style;
 use jiff::tz::TimeZone;
 
 use super::{Show, chart};
-use crate::event::{Counts, Millis, ToolSchema};
+use crate::agent::dsh::{Counts, Millis, ToolSchema};
 use crate::fold::Composition;
 use crate::metrics::session_label;
 use crate::report::format::{self, known_tokens, percent, plural, tokens};

@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::messages::describe;
 use super::{Show, text};
-use crate::event::words::Block;
+use crate::agent::dsh::words::Block;
 use crate::report::bar;
 use crate::report::format::plural;
 use crate::report::table::Cell;

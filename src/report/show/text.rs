@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 
-use crate::event::words::{self, Block};
+use crate::agent::dsh::words::{self, Block};
 use crate::report::history::Message;
-use crate::source::{Cursor, LogError, LogFile, Problem, read_lines};
+use crate::tail::{Cursor, LogError, LogFile, Problem, read_lines};
 
 /// A message for reading: each block on a new line, behind its label.
 pub fn labelled(blocks: Vec<Block>) -> String {

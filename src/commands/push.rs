@@ -1,0 +1,216 @@
+//! The options of pushing.
+
+mod otel;
+mod variables;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, bail, ensure};
+use jiff::SignedDuration;
+
+use crate::encode::identity::{DEFAULT_JOB, Identity};
+use crate::push::client::{Client, Credentials, Endpoint, Protocol, Secret, TlsFiles, parse_headers, parse_url};
+use crate::push::packing::Packer;
+use crate::storage::{Destination, Lane, Signal};
+use variables::Variables;
+
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);
+const SHORTEST: Duration = Duration::from_millis(10);
+const LONGEST: Duration = Duration::from_secs(86_400);
+
+/// Where to push, and as whom.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Pushing")]
+#[group(id = "push-options")]
+pub struct Arguments {
+    /// Push metrics to this Prometheus remote write URL, such as http://localhost:9090/api/v1/write
+    #[arg(
+        long = "remote-write.url",
+        env = "DSH_EXPORTER_REMOTE_WRITE_URL",
+        value_name = "URL",
+        hide_env_values = true
+    )]
+    url: Option<String>,
+
+    /// The user for basic authentication
+    #[arg(long = "remote-write.username", env = "DSH_EXPORTER_REMOTE_WRITE_USERNAME", value_name = "NAME")]
+    username: Option<String>,
+
+    /// A file with that user's password. DSH_EXPORTER_REMOTE_WRITE_PASSWORD can hold it instead
+    #[arg(long = "remote-write.password-file", env = "DSH_EXPORTER_REMOTE_WRITE_PASSWORD_FILE", value_name = "FILE")]
+    password_file: Option<PathBuf>,
+
+    /// A file with a bearer token. DSH_EXPORTER_REMOTE_WRITE_BEARER_TOKEN can hold it instead
+    #[arg(long = "remote-write.bearer-token-file", env = "DSH_EXPORTER_REMOTE_WRITE_BEARER_TOKEN_FILE")]
+    #[arg(value_name = "FILE")]
+    bearer_token_file: Option<PathBuf>,
+
+    /// A file with further headers, as lines of `Name: value`. DSH_EXPORTER_REMOTE_WRITE_HEADERS can hold more, as
+    /// name=value,name=value
+    #[arg(long = "remote-write.headers-file", env = "DSH_EXPORTER_REMOTE_WRITE_HEADERS_FILE", value_name = "FILE")]
+    headers_file: Option<PathBuf>,
+
+    /// Trust the authorities in this PEM file, in place of the system's
+    #[arg(long = "remote-write.ca-file", env = "DSH_EXPORTER_REMOTE_WRITE_CA_FILE", value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+
+    /// A client certificate
+    #[arg(long = "remote-write.cert-file", env = "DSH_EXPORTER_REMOTE_WRITE_CERT_FILE", value_name = "FILE")]
+    cert_file: Option<PathBuf>,
+
+    /// That certificate's key
+    #[arg(long = "remote-write.key-file", env = "DSH_EXPORTER_REMOTE_WRITE_KEY_FILE", value_name = "FILE")]
+    key_file: Option<PathBuf>,
+
+    /// How long to wait for an answer
+    #[arg(long = "remote-write.timeout", env = "DSH_EXPORTER_REMOTE_WRITE_TIMEOUT", value_name = "DURATION")]
+    #[arg(default_value = "30s", value_parser = duration)]
+    timeout: Duration,
+
+    #[command(flatten)]
+    otlp: otel::Arguments,
+
+    /// The job label, and OTLP's service.name
+    ///
+    /// [default: $OTEL_SERVICE_NAME, else dsh-exporter; for a demo dsh-exporter-demo]
+    #[arg(long = "push.job", env = "DSH_EXPORTER_PUSH_JOB", value_name = "NAME")]
+    job: Option<String>,
+
+    /// The instance label, and OTLP's service.instance.id. No two exporters may share one
+    ///
+    /// [default: a random id that is kept in the state's folder]
+    #[arg(long = "push.instance", env = "DSH_EXPORTER_PUSH_INSTANCE", value_name = "NAME")]
+    instance: Option<String>,
+}
+
+/// The options that only `serve` has.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Pushing")]
+pub struct Pace {
+    /// How often to push the totals and gauges
+    ///
+    /// [default: 15s; for OTLP $OTEL_METRIC_EXPORT_INTERVAL, if it is set]
+    #[arg(long = "push.interval", env = "DSH_EXPORTER_PUSH_INTERVAL", value_name = "DURATION")]
+    #[arg(value_parser = duration)]
+    pub interval: Option<Duration>,
+
+    /// How much may wait in the state for each destination, such as 64MiB or 2GiB. Beyond it the oldest is dropped
+    #[arg(long = "push.backlog-limit", env = "DSH_EXPORTER_PUSH_BACKLOG_LIMIT", value_name = "SIZE")]
+    #[arg(default_value = "256MiB", value_parser = size)]
+    pub backlog_limit: u64,
+}
+
+/// Settings that have been checked. Only the default instance is missing, which the state knows.
+#[derive(Clone)]
+pub struct Plan {
+    pub endpoints: Vec<Endpoint>,
+    identity: Identity,
+}
+
+impl Arguments {
+    pub fn plan(&self, interval: Option<Duration>, is_demo: bool) -> anyhow::Result<Plan> {
+        let hides = |name: &str| is_demo && is_for_real_data(name);
+        for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|name| hides(name)) {
+            tracing::info!("a demo ignores {name}, so that made-up costs do not mix with real ones");
+        }
+        let lookup = |name: &str| variable(name).filter(|_| !hides(name));
+        let variables = Variables::new(&lookup);
+        let mut endpoints = Vec::from_iter(self.remote_write(interval.unwrap_or(DEFAULT_INTERVAL))?);
+        endpoints.extend(self.otlp.endpoints(interval, &variables)?);
+        // Without a destination, such variables were meant for another program.
+        let mut identity = if endpoints.is_empty() { Identity::default() } else { variables.identity() };
+        if let Some(job) = given(&self.job).or_else(|| is_demo.then(|| format!("{DEFAULT_JOB}-demo"))) {
+            (identity.service, identity.namespace) = (job, None);
+        }
+        variables.complaints().for_each(|complaint| tracing::warn!("{complaint}"));
+        identity.instance = given(&self.instance).unwrap_or(identity.instance);
+        Ok(Plan { endpoints, identity })
+    }
+
+    fn remote_write(&self, interval: Duration) -> anyhow::Result<Option<Endpoint>> {
+        const HEADERS: &str = "DSH_EXPORTER_REMOTE_WRITE_HEADERS";
+        let Some(url) = given(&self.url) else { return Ok(None) };
+        let basic = match (given(&self.username), secret(&self.password_file, "DSH_EXPORTER_REMOTE_WRITE_PASSWORD")?) {
+            (Some(user), Some(password)) => Some((user, password)),
+            (None, None) => None,
+            _ => bail!("--remote-write.username and a password go together; only one is set"),
+        };
+        let bearer = secret(&self.bearer_token_file, "DSH_EXPORTER_REMOTE_WRITE_BEARER_TOKEN")?;
+        ensure!(basic.is_none() || bearer.is_none(), "remote write takes a password or a bearer token, not both");
+        let headers = parse_headers(&variable(HEADERS).unwrap_or_default()).context(HEADERS)?;
+        Ok(Some(Endpoint {
+            lane: Lane { destination: Destination::RemoteWrite, signal: Signal::Metrics },
+            protocol: Protocol::RemoteWrite,
+            url: parse_url(&url).context("--remote-write.url")?,
+            credentials: Credentials { headers, headers_file: self.headers_file.clone(), basic, bearer },
+            tls: TlsFiles {
+                authority: self.ca_file.clone(),
+                certificate: self.cert_file.clone(),
+                key: self.key_file.clone(),
+            },
+            gzip: false,
+            timeout: self.timeout,
+            interval,
+        }))
+    }
+}
+
+impl Plan {
+    pub fn connect(mut self, state_id: &str) -> anyhow::Result<(Packer, Vec<Client>)> {
+        if self.identity.instance.is_empty() {
+            self.identity.instance = state_id.into();
+        }
+        let lanes = self.endpoints.iter().map(|endpoint| endpoint.lane).collect();
+        let client = |endpoint: Endpoint| {
+            let failure = format!("cannot push {endpoint}");
+            Client::new(endpoint, self.identity.clone()).context(failure)
+        };
+        let clients = self.endpoints.into_iter().map(client).collect::<anyhow::Result<_>>()?;
+        Ok((Packer { lanes, identity: self.identity }, clients))
+    }
+}
+
+/// Whether a variable says where real data goes, or under which name. A demo must not inherit it.
+pub fn is_for_real_data(name: &str) -> bool {
+    let ends = ["_REMOTE_WRITE_URL", "_ENDPOINT", "_PUSH_JOB", "_SERVICE_NAME", "_RESOURCE_ATTRIBUTES"];
+    (name.starts_with("DSH_EXPORTER_") || name.starts_with("OTEL_")) && ends.iter().any(|end| name.ends_with(end))
+}
+
+/// An empty value is none, as templates leave them.
+fn given(value: &Option<String>) -> Option<String> {
+    value.clone().filter(|value| !value.trim().is_empty())
+}
+
+fn variable(name: &str) -> Option<String> {
+    given(&std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()))
+}
+
+fn secret(file: &Option<PathBuf>, name: &str) -> anyhow::Result<Option<Secret>> {
+    ensure!(file.is_none() || variable(name).is_none(), "{name} and its file are both set; choose one");
+    Ok(file.clone().map(Secret::File).or(variable(name).map(Secret::Text)))
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse::<SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
+    let duration = duration.filter(|duration| (SHORTEST..=LONGEST).contains(duration));
+    duration.ok_or("expected a duration from 10ms to 24h, such as 15s")
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    let bytes = [("KiB", 10), ("MiB", 20), ("GiB", 30)]
+        .into_iter()
+        .find_map(|(unit, power)| text.strip_suffix(unit)?.trim().parse::<u64>().ok()?.checked_mul(1 << power));
+    bytes.filter(|bytes| *bytes > 0).ok_or("expected a whole number of KiB, MiB or GiB, such as 256MiB")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::size;
+
+    #[test]
+    fn a_size_has_a_binary_unit() {
+        assert_eq!(["1KiB", "3 MiB", "2GiB"].map(size), [Ok(1024), Ok(3 << 20), Ok(2 << 30)]);
+        assert!(["1GB", "1G", "1gibi", "4096", "0KiB", "99999999999GiB"].map(size).iter().all(Result::is_err));
+    }
+}

@@ -1,0 +1,168 @@
+//! `scan`: fold the stores once and print what they hold.
+
+use std::cmp::Reverse;
+use std::io::{self, BufWriter, Write};
+use std::process::ExitCode;
+use std::sync::Mutex;
+
+use serde::Serialize;
+
+use super::options::Input;
+use super::{complain, progress_bar, time};
+use crate::config::Config;
+use crate::fold::Fact;
+use crate::model::{Millis, Name};
+use crate::report::{Breakdown, Dimension, RequestRow, Scanned, Screen, request_table, scan, session_table};
+use crate::tail::{LogError, LogFile};
+use crate::{lock, now};
+
+/// On a terminal, more sessions than this would push the newest out of sight.
+const SESSIONS_ON_A_TERMINAL: usize = 30;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    input: Input,
+
+    /// Print JSON Lines
+    #[arg(long, env = "DSH_EXPORTER_JSON", value_parser = clap::builder::BoolishValueParser::new())]
+    json: bool,
+
+    /// One row for each request
+    #[arg(long, env = "DSH_EXPORTER_REQUESTS", value_parser = clap::builder::BoolishValueParser::new())]
+    requests: bool,
+
+    /// Sum the tokens of all sessions by this
+    #[arg(long, env = "DSH_EXPORTER_BY", conflicts_with = "requests", ignore_case = true)]
+    by: Option<Dimension>,
+
+    /// Only the sessions that were active since this time; with --by or --requests, only the events since then. A date
+    /// or time (in UTC unless it has an offset), or an age such as 7d
+    #[arg(long, env = "DSH_EXPORTER_SINCE", value_name = "TIME", default_value = "all", value_parser = time::parse)]
+    since: Millis,
+
+    /// List every session, also on a terminal
+    #[arg(long, env = "DSH_EXPORTER_ALL", value_parser = clap::builder::BoolishValueParser::new())]
+    all: bool,
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let config = arguments.input.config()?;
+    let (logs, mut errors) = arguments.input.logs(&config)?;
+    if logs.is_empty() && errors.is_empty() {
+        eprintln!("There are no session logs yet. --store names another place to look.");
+    }
+    let mut out = BufWriter::new(io::stdout().lock());
+    let printed = match arguments.by {
+        Some(by) => print_breakdown(&mut out, by, logs, &arguments, &config, &mut errors),
+        None => print_sessions(&mut out, logs, &arguments, &config, &mut errors),
+    };
+    let printed = printed.and_then(|()| out.flush());
+    errors.iter().for_each(complain);
+    if errors.is_empty() { Ok(printed.map(|()| ExitCode::SUCCESS)?) } else { Ok(ExitCode::FAILURE) }
+}
+
+fn show_progress(logs: &[LogFile]) -> impl Fn(&LogFile) + Sync + use<> {
+    let advance = progress_bar(logs.iter().map(|log| log.size).sum());
+    move |log| advance(log.size)
+}
+
+fn print_json(out: &mut impl Write, row: &impl Serialize) -> io::Result<()> {
+    serde_json::to_writer(&mut *out, row)?;
+    out.write_all(b"\n")
+}
+
+fn print_sessions(
+    out: &mut impl Write,
+    logs: Vec<LogFile>,
+    arguments: &Arguments,
+    config: &Config,
+    errors: &mut Vec<LogError>,
+) -> io::Result<()> {
+    let gather = |rows: &mut Vec<RequestRow>, _: &Name, facts: Vec<Fact>| {
+        let wanted = facts.iter().filter(|fact| arguments.requests && fact.time >= arguments.since);
+        rows.extend(wanted.filter_map(|fact| RequestRow::of(fact, &config.prices)));
+    };
+    let progress = show_progress(&logs);
+    let (mut sessions, unreadable, _) = scan(logs, config, gather, progress);
+    errors.extend(unreadable);
+    sessions.retain(|scanned| scanned.summary.last_activity >= arguments.since);
+    if !arguments.json {
+        sessions.sort_by_key(|scanned| Reverse(scanned.summary.last_activity));
+    }
+
+    let screen = Screen::of_stdout();
+    match (arguments.json, arguments.requests) {
+        (true, false) => sessions.iter().try_for_each(|scanned| print_json(out, &scanned.summary)),
+        (true, true) => sessions.iter().try_for_each(|scanned| print_requests(out, scanned)),
+        (false, _) if sessions.is_empty() => writeln!(out, "0 sessions"),
+        (false, true) => {
+            for (index, scanned) in sessions.iter().filter(|scanned| !scanned.gathered.is_empty()).enumerate() {
+                out.write_all(if index == 0 { b"" } else { b"\n" })?;
+                request_table(out, &scanned.summary, &scanned.gathered, screen)?;
+            }
+            Ok(())
+        }
+        (false, false) => {
+            let limit = if screen.width.is_some() && !arguments.all { SESSIONS_ON_A_TERMINAL } else { usize::MAX };
+            session_table(
+                out,
+                &sessions.iter().map(|scanned| &*scanned.summary).collect::<Vec<_>>(),
+                limit,
+                screen,
+                now(),
+            )
+        }
+    }
+}
+
+fn print_requests(
+    out: &mut impl Write,
+    Scanned { summary, gathered, .. }: &Scanned<Vec<RequestRow>>,
+) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Row<'a> {
+        session: &'a str,
+        created_at: Millis,
+        #[serde(flatten)]
+        request: &'a RequestRow,
+    }
+    gathered.iter().try_for_each(|request| {
+        print_json(out, &Row { session: &summary.session, created_at: summary.created_at, request })
+    })
+}
+
+fn print_breakdown(
+    out: &mut impl Write,
+    by: Dimension,
+    mut logs: Vec<LogFile>,
+    arguments: &Arguments,
+    config: &Config,
+    errors: &mut Vec<LogError>,
+) -> io::Result<()> {
+    let breakdown = loop {
+        let breakdown = Mutex::new(Breakdown::new(by));
+        let gather = |_: &mut (), project: &Name, facts: Vec<Fact>| {
+            let mut breakdown = lock(&breakdown);
+            facts
+                .iter()
+                .filter(|fact| fact.time >= arguments.since)
+                .for_each(|fact| breakdown.add(fact, project, &config.prices));
+        };
+        let progress = show_progress(&logs);
+        let (sessions, unreadable, had_copies) = scan(logs, config, gather, progress);
+        let known: foldhash::HashSet<_> = errors.iter().map(|error| error.path.clone()).collect();
+        errors.extend(unreadable.into_iter().filter(|error| !known.contains(&error.path)));
+        if !had_copies {
+            break breakdown;
+        }
+        // Copies are rare, and reading again without them is cheaper than keeping every session's sums apart.
+        logs = sessions.into_iter().map(|scanned| scanned.log).collect();
+    };
+    let breakdown = lock(&breakdown);
+    match arguments.json {
+        true => breakdown.json_rows().iter().try_for_each(|row| print_json(out, row)),
+        false if breakdown.is_empty() => writeln!(out, "0 requests"),
+        false => breakdown.write_table(out, Screen::of_stdout()),
+    }
+}

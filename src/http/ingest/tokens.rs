@@ -1,0 +1,78 @@
+//! The token file: one token a line, each with an optional name for its deployment before it.
+
+use std::path::{Path, PathBuf};
+
+use crate::model::Name;
+
+/// Shorter tokens can be guessed.
+const MIN_TOKEN_CHARS: usize = 16;
+
+/// A token file that cannot be used. The message holds no token.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use the token file {}: {problem}", .path.display())]
+pub struct Error {
+    path: PathBuf,
+    problem: String,
+}
+
+/// The tokens that senders may present.
+pub struct Tokens(Vec<(Option<Name>, String)>);
+
+impl Tokens {
+    pub fn load(path: &Path) -> Result<Self, Error> {
+        let text = std::fs::read_to_string(path).map_err(|error| error.to_string());
+        text.and_then(|text| Self::parse(&text)).map_err(|problem| Error { path: path.to_owned(), problem })
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let mut tokens: Vec<(Option<Name>, String)> = Vec::new();
+        for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
+            let (name, token) = match line.split_whitespace().collect::<Vec<_>>()[..] {
+                [] => continue,
+                [first, ..] if first.starts_with('#') => continue,
+                [token] => (None, token),
+                [name, token] => (Some(name.into()), token),
+                _ => return Err(format!("line {number}: expected a token, or a name and a token")),
+            };
+            if token.len() < MIN_TOKEN_CHARS || !token.is_ascii() {
+                let advice = "`openssl rand -hex 32` makes one";
+                return Err(format!("line {number}: a token has {MIN_TOKEN_CHARS} or more ASCII characters; {advice}"));
+            }
+            if tokens.iter().any(|(_, earlier)| earlier == token) {
+                return Err(format!("line {number}: this token is there twice"));
+            }
+            tokens.push((name, token.to_owned()));
+        }
+        if tokens.is_empty() { Err("it holds no token".into()) } else { Ok(Self(tokens)) }
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The token's place in the file, and its name.
+    pub(super) fn find(&self, presented: &[u8]) -> Option<(usize, Option<&Name>)> {
+        use subtle::ConstantTimeEq;
+        let index = self.0.iter().position(|(_, token)| token.as_bytes().ct_eq(presented).into())?;
+        Some((index, self.0[index].0.as_ref()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Tokens;
+
+    #[test]
+    fn a_file_as_editors_save_it_is_read() {
+        let tokens = Tokens::parse("\u{feff}0123456789abcdef \r\n\r\n# runners\r\nci\tfedcba9876543210").unwrap();
+        assert_eq!(tokens.find(b"0123456789abcdef"), Some((0, None)));
+        assert_eq!(tokens.find(b"fedcba9876543210"), Some((1, Some(&"ci".into()))));
+        assert_eq!(tokens.find(b"0123456789abcde"), None);
+    }
+
+    #[test]
+    fn an_error_names_the_line_and_not_the_token() {
+        let problem = Tokens::parse("\nci hunter2").err().unwrap();
+        assert!(problem.starts_with("line 2: ") && !problem.contains("hunter2"), "{problem}");
+    }
+}

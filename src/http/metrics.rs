@@ -1,0 +1,98 @@
+//! The endpoints that Prometheus and supervisors call.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::{Arc, Mutex};
+
+use axum::extract::State;
+use axum::http::header::{ACCEPT, USER_AGENT};
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Extension, Router};
+use tokio::sync::Semaphore;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::encode::exposition;
+use crate::http::server::{Peer, encoded};
+use crate::metrics::Board;
+use crate::{lock, now};
+
+/// How the user agents of people and of health checks begin. An unknown one may store what it gets.
+const ONLOOKERS: [&str; 7] = ["curl/", "Wget", "HTTPie/", "Mozilla/", "kube-probe/", "Blackbox", "Consul Health"];
+
+/// Scrapes beyond this many at once wait their turn, so that a crowd costs no more memory than a pair.
+const CONCURRENT_SCRAPES: usize = 2;
+
+struct Shared {
+    board: Arc<Mutex<Board>>,
+    turns: Arc<Semaphore>,
+}
+
+/// `/metrics`, `/-/healthy` and `/-/ready`.
+pub fn router(board: Arc<Mutex<Board>>) -> Router {
+    Router::new()
+        .route("/metrics", get(metrics))
+        .route("/-/healthy", get(async || "Healthy.\n"))
+        .route("/-/ready", get(ready))
+        .with_state(Arc::new(Shared { board, turns: Arc::new(Semaphore::new(CONCURRENT_SCRAPES)) }))
+}
+
+/// A page for `/` that only links to the metrics.
+pub fn landing_page() -> Router {
+    const PAGE: &str = "<!doctype html><html lang=en><meta charset=utf-8><title>dsh-exporter</title>\
+                        <h1>dsh-exporter</h1><p><a href=metrics>Metrics</a></p></html>\n";
+    Router::new().route("/", get(async || axum::response::Html(PAGE)))
+}
+
+async fn ready(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
+    match lock(&shared.board).health.ready {
+        true => (StatusCode::OK, "Ready.\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "Still reading the stores.\n"),
+    }
+}
+
+async fn metrics(
+    State(shared): State<Arc<Shared>>,
+    Extension(Peer(peer)): Extension<Peer>,
+    method: Method,
+    headers: HeaderMap,
+) -> Response {
+    let turn = shared.turns.clone().acquire_owned().await;
+    let render = move || {
+        let _turn = turn;
+        let samples = match scraper(&method, peer, &headers) {
+            Some(scraper) => lock(&shared.board).scrape(scraper, now()),
+            None => lock(&shared.board).look(now()),
+        };
+        encoded(&headers, exposition::CONTENT_TYPE, |mut out| {
+            exposition::encode(samples, &mut out).map_err(io::Error::other)
+        })
+    };
+    tokio::task::spawn_blocking(render).await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR).into_response()
+}
+
+/// Tells one scraper from another. `None` for a client that is known not to store the answer.
+fn scraper(method: &Method, peer: SocketAddr, headers: &HeaderMap) -> Option<u64> {
+    let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let asks_for_metrics = ["version=0.0.4", "application/openmetrics-text"].iter().any(|it| text(ACCEPT).contains(it));
+    let only_looks = !asks_for_metrics && ONLOOKERS.iter().any(|agent| text(USER_AGENT).starts_with(agent));
+    (method == Method::GET && !only_looks).then(|| xxh3_64(format!("{} {}", peer.ip(), text(USER_AGENT)).as_bytes()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unknown_client_is_taken_for_a_scraper() {
+        let scrapes = |method, agent: &str, accept: &str| {
+            let headers = [(USER_AGENT, agent), (ACCEPT, accept)].map(|(name, value)| (name, value.parse().unwrap()));
+            scraper(&method, ([127, 0, 0, 1], 1).into(), &headers.into_iter().collect()).is_some()
+        };
+        assert!(scrapes(Method::GET, "Prometheus/3.5.0", "*/*") && scrapes(Method::GET, "", "text/plain"));
+        assert!(scrapes(Method::GET, "curl/8.5.0", "text/plain;version=0.0.4"));
+        assert!(!scrapes(Method::GET, "curl/8.5.0", "*/*") && !scrapes(Method::GET, "Mozilla/5.0 (X11)", "text/html"));
+        assert!(!scrapes(Method::HEAD, "Prometheus/3.5.0", "text/plain;version=0.0.4"));
+    }
+}
