@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{CacheBreak, Category, Composition, vocabulary};
 use crate::agent::dsh::{Millis, Name, Provenance, Route, StepId, ToolSchema, Usage};
-use crate::price::Prices;
+use crate::price::{PriceSource, Prices};
 
 /// Something that a session did itself, as opposed to inheriting it.
 #[derive(Debug, Clone, PartialEq)]
@@ -113,7 +113,8 @@ impl What {
 impl Fact {
     /// What this usage cost in USD on the fact's route, at the fact's time. `None` if the route has no price.
     pub fn cost(&self, usage: &Usage, prices: &Prices) -> Option<f64> {
-        let rates = prices.rates(&self.route.provider, &self.route.model, self.time)?;
+        let rates =
+            prices.rates(&self.route, self.time, usage.prompt()).filter(|rates| rates.source == PriceSource::Known)?;
         let rates = [rates.input, rates.cache_read, rates.cache_write, rates.output];
         Some(usage.counts().into_iter().zip(rates).map(|(tokens, rate)| tokens as f64 * rate).sum::<f64>() / 1e6)
     }

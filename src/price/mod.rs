@@ -2,6 +2,7 @@
 
 mod calendar;
 mod peak;
+mod rates;
 mod row;
 #[cfg(test)]
 mod tests;
@@ -14,20 +15,10 @@ use serde::Deserialize;
 use toml::Spanned;
 
 pub use calendar::DaysOff;
+pub use rates::{PriceSource, Rates};
 pub use row::Price;
 
-/// USD per million tokens.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Rates {
-    /// Prompt tokens that were neither read from the cache nor written to it.
-    pub input: f64,
-    /// Prompt tokens read from the cache.
-    pub cache_read: f64,
-    /// Prompt tokens written to the cache.
-    pub cache_write: f64,
-    /// Output tokens, reasoning included.
-    pub output: f64,
-}
+use crate::model::{Millis, Route};
 
 /// Prices and calendars that are each valid but do not fit together, with the place in the user's file.
 pub type Error = Spanned<String>;
@@ -64,7 +55,8 @@ impl Prices {
     }
 
     /// The rates for a request made at `time_ms` (Unix milliseconds), or `None` if it has no known price.
-    pub fn rates(&self, provider: &str, model: &str, time_ms: i64) -> Option<Rates> {
+    pub fn rates(&self, route: &Route, time: Millis, _prompt_tokens: u64) -> Option<Rates> {
+        let (provider, model, time_ms) = (&*route.provider, &*route.model, time);
         let price = self.histories.get(provider)?.get(model)?.iter().find(|price| price.start_ms() <= time_ms)?;
         Some(price.rates(time_ms, &self.days_off))
     }

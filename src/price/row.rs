@@ -5,7 +5,7 @@ use toml::Spanned;
 
 use super::peak::Peak;
 use super::time::Moment;
-use super::{DaysOff, Rates};
+use super::{DaysOff, PriceSource, Rates};
 
 /// What some models of one provider cost from a given time on.
 #[derive(Deserialize, Clone, Debug)]
@@ -45,7 +45,9 @@ impl Price {
             input: self.input.0 * factor,
             cache_read: self.cache_read.0 * factor,
             cache_write: self.cache_write.unwrap_or(self.input).0 * factor,
+            cache_write_1h: self.cache_write.unwrap_or(self.input).0 * factor,
             output: self.output.0 * factor,
+            source: PriceSource::Known,
         }
     }
 }

@@ -9,6 +9,10 @@ fn load(config: &str) -> Result<Prices, Error> {
     Prices::new(file.price, file.days_off)
 }
 
+fn route(provider: &str, model: &str) -> Route {
+    Route { provider: provider.into(), model: model.into() }
+}
+
 fn ms(utc: &str) -> i64 {
     format!("{utc}Z").parse::<jiff::Timestamp>().unwrap().as_millisecond()
 }
@@ -18,7 +22,7 @@ fn ms(utc: &str) -> i64 {
 fn assert_input(config: &str, provider: &str, model: &str, expected: &[(&str, f64)]) {
     let prices = load(config).unwrap();
     for &(time, usd) in expected {
-        assert_eq!(prices.rates(provider, model, ms(time)).map(|rates| rates.input), Some(usd), "at {time}");
+        assert_eq!(prices.rates(&route(provider, model), ms(time), 0).map(|rates| rates.input), Some(usd), "at {time}");
     }
 }
 
@@ -50,22 +54,62 @@ fn days_off_are_off_peak() {
 #[test]
 fn other_routes_and_models_have_no_price() {
     let prices = load("").unwrap();
-    assert_eq!(prices.rates("subscription", FLASH, ms("2026-09-14T02:00")), None);
-    assert_eq!(prices.rates(DEEPSEEK, "deepseek-v9", ms("2026-09-14T02:00")), None);
+    assert_eq!(prices.rates(&route("subscription", FLASH), ms("2026-09-14T02:00"), 0), None);
+    assert_eq!(prices.rates(&route(DEEPSEEK, "deepseek-v9"), ms("2026-09-14T02:00"), 0), None);
 }
 
 #[test]
 fn the_peak_doubles_every_rate_and_cache_writes_cost_a_miss() {
-    let rates = |model| load("").unwrap().rates(DEEPSEEK, model, ms("2026-09-14T02:00")).unwrap();
-    assert_eq!(rates("deepseek-flash"), Rates { input: 0.3, cache_read: 0.006, cache_write: 0.3, output: 1.2 });
-    assert_eq!(rates("deepseek-v4-pro"), Rates { input: 1.32, cache_read: 0.044, cache_write: 1.32, output: 3.96 });
+    let rates = |model| load("").unwrap().rates(&route(DEEPSEEK, model), ms("2026-09-14T02:00"), 0).unwrap();
+    assert_eq!(
+        rates("deepseek-flash"),
+        Rates {
+            input: 0.3,
+            cache_read: 0.006,
+            cache_write: 0.3,
+            cache_write_1h: 0.3,
+            output: 1.2,
+            source: PriceSource::Known
+        }
+    );
+    assert_eq!(
+        rates("deepseek-v4-pro"),
+        Rates {
+            input: 1.32,
+            cache_read: 0.044,
+            cache_write: 1.32,
+            cache_write_1h: 1.32,
+            output: 3.96,
+            source: PriceSource::Known
+        }
+    );
 }
 
 #[test]
 fn the_rate_of_cache_writes_defaults_to_the_input_rate() {
-    let rates = |more| load(&format!("{ACME}{more}")).unwrap().rates("acme", "m", 0).unwrap();
-    assert_eq!(rates(""), Rates { input: 1.0, cache_read: 0.1, cache_write: 1.0, output: 4.0 });
-    assert_eq!(rates("cache_write = 2"), Rates { input: 1.0, cache_read: 0.1, cache_write: 2.0, output: 4.0 });
+    let rates = |more| load(&format!("{ACME}{more}")).unwrap().rates(&route("acme", "m"), 0, 0).unwrap();
+    assert_eq!(
+        rates(""),
+        Rates {
+            input: 1.0,
+            cache_read: 0.1,
+            cache_write: 1.0,
+            cache_write_1h: 1.0,
+            output: 4.0,
+            source: PriceSource::Known
+        }
+    );
+    assert_eq!(
+        rates("cache_write = 2"),
+        Rates {
+            input: 1.0,
+            cache_read: 0.1,
+            cache_write: 2.0,
+            cache_write_1h: 2.0,
+            output: 4.0,
+            source: PriceSource::Known
+        }
+    );
 }
 
 #[test]
@@ -88,8 +132,8 @@ fn from_takes_dates_and_times_with_or_without_quotes() {
     for from in ["2027-03-01", "2027-03-01T00:00:00Z", "2027-03-01 00:00:00", "2027-03-01T08:00+08:00"] {
         for quote in ["", "'"] {
             let prices = load(&format!("{ACME}from = {quote}{from}{quote}")).unwrap();
-            assert!(prices.rates("acme", "m", start - 1).is_none(), "{from}");
-            assert!(prices.rates("acme", "m", start).is_some(), "{from}");
+            assert!(prices.rates(&route("acme", "m"), start - 1, 0).is_none(), "{from}");
+            assert!(prices.rates(&route("acme", "m"), start, 0).is_some(), "{from}");
         }
     }
 }
@@ -126,8 +170,8 @@ fn any_time_is_safe() {
     let prices =
         load(&format!("{ACME}peak = {{ hours = ['00:00-24:00'], factor = 2, day_offset = '-24:00' }}")).unwrap();
     for time_ms in [i64::MIN, -1, 0, i64::MAX] {
-        assert!(prices.rates(DEEPSEEK, FLASH, time_ms).is_some());
-        assert_eq!(prices.rates("acme", "m", time_ms).unwrap().input, 2.0);
+        assert!(prices.rates(&route(DEEPSEEK, FLASH), time_ms, 0).is_some());
+        assert_eq!(prices.rates(&route("acme", "m"), time_ms, 0).unwrap().input, 2.0);
     }
 }
 
