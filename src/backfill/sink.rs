@@ -10,7 +10,7 @@ use super::period::Note;
 use crate::encode::openmetrics::Families;
 use crate::lock;
 use crate::metrics::{Track, genai};
-use crate::push::client::{Answer, Backoff, Client, REQUEST_BYTES, Refusal};
+use crate::push::client::{Backoff, Client, REQUEST_BYTES, Rejection, SendResult};
 use crate::push::packing::Packer;
 use crate::storage::{Lane, Parcel, Signal};
 
@@ -31,7 +31,7 @@ pub struct Sent {
 /// It is locked while it sends, which keeps each series in order and makes readers wait for a slow server.
 struct Outlet {
     client: Client,
-    waiting: Vec<Vec<u8>>,
+    waiting: Vec<Parcel>,
     bytes: usize,
     note: Option<Note>,
     sent: Sent,
@@ -93,7 +93,7 @@ impl Sink {
     pub fn add_parcel(&self, lane: Lane, parcel: &Parcel) -> anyhow::Result<()> {
         for (_, outlet) in self.outlets.iter().filter(|(own, _)| *own == lane) {
             let mut outlet = lock(outlet);
-            outlet.waiting.push(parcel.body.clone());
+            outlet.waiting.push(parcel.clone());
             outlet.bytes += parcel.body.len();
             outlet.sent.items += u64::from(parcel.items);
             if outlet.bytes >= REQUEST_BYTES {
@@ -125,30 +125,35 @@ impl Outlet {
         if bodies.is_empty() { Ok(()) } else { self.send(&bodies) }
     }
 
-    fn send(&mut self, bodies: &[Vec<u8>]) -> anyhow::Result<()> {
-        let (body, mut backoff) = (bodies.concat(), Backoff::default());
+    fn send(&mut self, bodies: &[Parcel]) -> anyhow::Result<()> {
+        let body = bodies.iter().map(|parcel| &parcel.body[..]).collect::<Vec<_>>().concat();
+        let times = || bodies.iter().map(|parcel| parcel.time);
+        let times = times().min().zip(times().max()).map(|(first, last)| first..=last);
+        let mut backoff = Backoff::default();
         loop {
             let target = &self.sent.target;
-            match self.client.send(&body) {
-                Answer::Accepted { rejected, message } => {
+            match self.client.send(&body, times.clone(), crate::now()) {
+                SendResult::Accepted { rejected, message } => {
                     if rejected > 0 && self.sent.rejected == 0 {
                         tracing::error!("sending {target}: the server rejects some items: {message}");
                     }
                     self.sent.rejected += u64::from(rejected);
                     return self.note.take().map_or(Ok(()), Note::write);
                 }
-                Answer::Later { message, after }
+                SendResult::Retryable { message, after, .. }
                     if backoff.failures < RETRIES || after.is_some() && backoff.failures < 4 * RETRIES =>
                 {
                     tracing::warn!("cannot send {target}, and will try again: {message}");
                     std::thread::sleep(backoff.pause(after));
                 }
-                Answer::Later { message, .. } => bail!("cannot send {target}: {message}. It is safe to run this again"),
-                Answer::Refused { why: Refusal::TooLarge, .. } if bodies.len() > 1 => {
+                SendResult::Retryable { message, .. } => {
+                    bail!("cannot send {target}: {message}. It is safe to run this again")
+                }
+                SendResult::Permanent { cause: Rejection::TooLarge, .. } if bodies.len() > 1 => {
                     return bodies.chunks(bodies.len().div_ceil(2)).try_for_each(|half| self.send(half));
                 }
-                Answer::Refused { message, why } => {
-                    bail!("cannot send {target}: {message}{}. It is safe to run this again", why.advice())
+                SendResult::Permanent { message, cause } => {
+                    bail!("cannot send {target}: {message}{}. It is safe to run this again", cause.advice())
                 }
             }
         }

@@ -144,11 +144,7 @@ impl Arguments {
             protocol: Protocol::RemoteWrite,
             url: parse_url(&url).context("--remote-write.url")?,
             credentials: Credentials { headers, headers_file: self.headers_file.clone(), basic, bearer },
-            tls: TlsFiles {
-                authority: self.ca_file.clone(),
-                certificate: self.cert_file.clone(),
-                key: self.key_file.clone(),
-            },
+            tls: TlsFiles { ca: self.ca_file.clone(), certificate: self.cert_file.clone(), key: self.key_file.clone() },
             gzip: false,
             timeout: self.timeout,
             interval,

@@ -12,7 +12,7 @@ use tokio_rustls::rustls::pki_types::PrivateKeyDer;
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
 use tokio_rustls::rustls::{RootCertStore, ServerConfig};
 
-use crate::receiver::Receiver;
+use crate::receiver::{Receiver, reply};
 use crate::support::recording;
 use crate::{Host, until};
 
@@ -111,7 +111,7 @@ fn https_goes_through_the_proxy_unless_the_server_is_exempt() {
         assert!(backfill("http", "").status.success());
         let (head, spans) = (heads.try_iter().last().unwrap(), server.spans().len());
         assert_eq!(head[0], format!("CONNECT {} HTTP/1.1", server.url.replace("https://", "")));
-        assert!(head.contains(&"Proxy-Authorization: Basic YW5uOmh1c2g=".into()), "{head:?}");
+        assert!(head.contains(&"proxy-authorization: Basic YW5uOmh1c2g=".into()), "{head:?}");
         assert!(spans > 0 && server.all().iter().all(|request| !request.headers.contains_key("proxy-authorization")));
 
         assert!(backfill("http", "127.0.0.1").status.success());
@@ -119,6 +119,54 @@ fn https_goes_through_the_proxy_unless_the_server_is_exempt() {
         let error = String::from_utf8(backfill("socks5", "").stderr).unwrap();
         assert!(error.contains("only an http:// proxy") && !error.contains("hush"), "{error}");
         assert!(heads.try_recv().is_err());
+    }
+}
+
+#[test]
+fn plain_http_needs_no_authorities_uses_no_proxy_and_follows_no_redirect() {
+    let (host, server, other) = (Host::new(), Receiver::new(), Receiver::new());
+    let location = other.url.clone();
+    server.answer(move |_| {
+        let mut redirect = reply(307, "")?;
+        redirect.headers_mut().insert("location", location.parse().unwrap());
+        Some(redirect)
+    });
+    let no_authorities = host.store().display().to_string();
+    let variables = [("HTTP_PROXY", &*other.url), ("ALL_PROXY", &other.url), ("SSL_CERT_DIR", &no_authorities)];
+    let exporter = host.serve(&["--remote-write.url", &server.url], &variables);
+    until(|| exporter.log().contains("HTTP 307"));
+    assert!(other.all().is_empty());
+}
+
+#[test]
+fn the_systems_authorities_decide_without_a_ca_file_and_a_failure_logs_no_secret() {
+    let host = Host::new();
+    let (server, pem) = self_signed(&host, IsCa::ExplicitNoCa, false);
+    host.serve(&["--remote-write.url", &server.url], &[("SSL_CERT_FILE", &pem)]).terminate();
+    assert!(!server.points("dsh_exporter_ready").is_empty());
+
+    let (untrusted, _) = self_signed(&Host::new(), IsCa::ExplicitNoCa, false);
+    let (proxy, _heads) = proxy_to(&untrusted);
+    let url = format!("{}/hush-path?key=hush-query", untrusted.url);
+    let variables = [("SSL_CERT_FILE", &*pem), ("HTTPS_PROXY", &format!("http://ann:hush@{proxy}"))];
+    let mut command = host.command("serve", &host.store());
+    command.args(["--remote-write.url", &url, "--log.level", "debug"]).envs(variables);
+    let exporter = crate::Exporter::spawn(&mut command);
+    until(|| exporter.log().contains("invalid peer certificate"));
+    assert!(untrusted.all().is_empty() && !exporter.log().contains("hush"), "{}", exporter.log());
+}
+
+#[test]
+fn a_client_key_that_cannot_be_used_is_named_at_start() {
+    let host = Host::new();
+    let (server, pem) = self_signed(&host, IsCa::ExplicitNoCa, false);
+    let key = host.path("key.pem");
+    for content in ["hush".to_owned(), KeyPair::generate().unwrap().serialize_pem()] {
+        fs::write(&key, content).unwrap();
+        let files = ["--remote-write.ca-file", &pem, "--remote-write.cert-file", &pem, "--remote-write.key-file"];
+        let flags = [&files[..], &[key.to_str().unwrap(), "--remote-write.url", &server.url]].concat();
+        let error = String::from_utf8(host.backfill(&host.store(), &flags).stderr).unwrap();
+        assert!(error.contains(&format!("private key in {}", key.display())) && !error.contains("hush"), "{error}");
     }
 }
 

@@ -134,7 +134,11 @@ fn no_fresh_sample_overtakes_an_old_backlog_after_a_failure_or_at_a_stop() {
 #[test]
 fn a_series_keeps_its_zero_while_the_server_finds_the_clock_ahead() {
     let (host, server) = (Host::new(), Receiver::new());
-    server.answer(|_| reply(400, "out of bounds: timestamp is too far in the future"));
+    server.answer(|_| {
+        let mut rejection = reply(400, "no")?;
+        rejection.headers_mut().insert("date", "Wed, 01 Jan 2020 00:00:00 GMT".parse().unwrap());
+        Some(rejection)
+    });
     let exporter = host.serve(&["--remote-write.url", &server.url], &[]);
     host.work(Log::new("a"), 3);
     until(|| server.all().iter().filter(|request| request.holds("dsh_requests_total")).count() >= 3);
@@ -142,6 +146,20 @@ fn a_series_keeps_its_zero_while_the_server_finds_the_clock_ahead() {
     server.answer(|_| reply(200, ""));
     until(|| server.values("dsh_requests_total").contains(&3.0));
     assert_eq!(server.values("dsh_requests_total")[0], 0.0);
+}
+
+#[test]
+fn counters_go_on_when_a_rejection_quotes_a_project_named_like_a_clock_error() {
+    let (host, server) = (Host::new(), Receiver::new());
+    server.answer(|request| match request.holds("futures-api") {
+        true => reply(400, r#"label value too long in series dsh_context_info{project="futures-api"}"#),
+        false => reply(200, ""),
+    });
+    let exporter = host.serve(&["--remote-write.url", &server.url], &[]);
+    host.work(Log::new("a").with("cwd", "/srv/futures-api"), 3);
+    let sent_points = || server.all().into_iter().flat_map(|request| request.points());
+    until(|| sent_points().any(|point| point.labels["__name__"] == "dsh_requests_total" && point.value == 3.0));
+    assert!(!exporter.log().contains("Check the clocks"));
 }
 
 #[test]

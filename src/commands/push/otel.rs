@@ -111,11 +111,7 @@ impl Arguments {
                 headers_file: self.headers_file.clone(),
                 ..Credentials::default()
             },
-            tls: TlsFiles {
-                authority: file("CERTIFICATE"),
-                certificate: file("CLIENT_CERTIFICATE"),
-                key: file("CLIENT_KEY"),
-            },
+            tls: TlsFiles { ca: file("CERTIFICATE"), certificate: file("CLIENT_CERTIFICATE"), key: file("CLIENT_KEY") },
             gzip: variables.first(&names("COMPRESSION"), compression).unwrap_or(true),
             timeout: variables.first(&names("TIMEOUT"), timeout).unwrap_or(Duration::from_secs(10)),
             interval: interval.unwrap_or(DEFAULT_INTERVAL.min(longest)),

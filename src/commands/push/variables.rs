@@ -9,7 +9,7 @@ use anyhow::Context;
 
 use super::{LONGEST, SHORTEST};
 use crate::encode::identity::{DEFAULT_JOB, Identity};
-use crate::push::client::pairs;
+use crate::push::client::parse_pairs;
 
 pub struct Variables<'a> {
     lookup: &'a dyn Fn(&str) -> Option<String>,
@@ -41,7 +41,7 @@ impl<'a> Variables<'a> {
     /// The instance is empty unless a variable names one.
     pub fn identity(&self) -> Identity {
         let mut identity = Identity { service: DEFAULT_JOB.into(), ..Identity::default() };
-        for (key, value) in self.first(&["OTEL_RESOURCE_ATTRIBUTES"], pairs).unwrap_or_default() {
+        for (key, value) in self.first(&["OTEL_RESOURCE_ATTRIBUTES"], parse_pairs).unwrap_or_default() {
             match key.as_str() {
                 _ if value.is_empty() => {}
                 "service.name" => identity.service = value,

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::courier::{Courier, Setback};
 use crate::encode::otlp::Graft;
 use crate::model::Millis;
-use crate::push::client::{REQUEST_BYTES, Refusal};
+use crate::push::client::{REQUEST_BYTES, Rejection};
 use crate::push::packing::{PARCEL_SPAN, decompressed};
 use crate::storage::{Fate, Loss, Parcel, Problem, Queued};
 use crate::{lock, now};
@@ -80,7 +80,7 @@ fn send_parcels(courier: &mut Courier, parcels: &[(i64, Parcel)]) -> Result<(), 
     if can_split && bodies.iter().map(|body| body.len()).sum::<usize>() > 2 * REQUEST_BYTES {
         return send_halves(courier, parcels);
     }
-    match courier.send(&bodies.concat())? {
+    match courier.send(&bodies.concat(), first.time..=last.time)? {
         Ok(mut left) => {
             for (id, parcel) in parcels {
                 let rejected = left.min(parcel.items);
@@ -90,11 +90,14 @@ fn send_parcels(courier: &mut Courier, parcels: &[(i64, Parcel)]) -> Result<(), 
         }
         // A server refuses all for the sake of one, so the others get requests without it.
         Err(rejection)
-            if can_split && matches!(rejection.why, Refusal::InTheFuture | Refusal::OutOfOrder | Refusal::TooLarge) =>
+            if can_split
+                && matches!(rejection.cause, Rejection::InTheFuture | Rejection::Invalid | Rejection::TooLarge) =>
         {
             return send_halves(courier, parcels);
         }
-        Err(rejection) if rejection.why == Refusal::TooOld && last.time / PARCEL_SPAN > first.time / PARCEL_SPAN => {
+        Err(rejection)
+            if rejection.cause == Rejection::TooOld && last.time / PARCEL_SPAN > first.time / PARCEL_SPAN =>
+        {
             return send_halves(courier, parcels);
         }
         Err(rejection) => {

@@ -1,10 +1,12 @@
 //! Sends a lane's requests, and accounts for each in the log and the counters.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use super::Desk;
-use crate::push::client::{Answer, Client, Refusal};
+use crate::model::Millis;
+use crate::push::client::{Client, Rejection, SendResult};
 use crate::storage::{Fate, Loss, Problem, Receipts};
 use crate::{lock, now};
 
@@ -26,8 +28,8 @@ impl Throttle {
 }
 
 /// A request that is not to be repeated.
-pub struct Rejection {
-    pub why: Refusal,
+pub struct Refused {
+    pub cause: Rejection,
     message: String,
 }
 
@@ -55,13 +57,13 @@ impl Courier {
     }
 
     /// Returns how many items the server rejected of a request that it accepted.
-    pub fn send(&mut self, body: &[u8]) -> Result<Result<u32, Rejection>, Setback> {
-        let (answer, endpoint) = (self.offer(body), &self.client.endpoint);
-        if !matches!(answer, Answer::Accepted { .. }) {
+    pub fn send(&mut self, body: &[u8], times: RangeInclusive<Millis>) -> Result<Result<u32, Refused>, Setback> {
+        let (answer, endpoint) = (self.offer(body, times), &self.client.endpoint);
+        if !matches!(answer, SendResult::Accepted { .. }) {
             self.receipts.count(endpoint.lane.failures(), 1);
         }
         match answer {
-            Answer::Accepted { rejected, message } => {
+            SendResult::Accepted { rejected, message } => {
                 if std::mem::take(&mut self.has_complained) {
                     tracing::info!("pushing {endpoint} works again");
                 }
@@ -70,49 +72,49 @@ impl Courier {
                 }
                 Ok(Ok(rejected))
             }
-            Answer::Later { message, after } => {
+            SendResult::Retryable { message, after, .. } => {
                 if self.throttle.allows(format!("later {}", self.is_locked_out)) {
                     self.has_complained = true;
                     tracing::warn!("cannot push {endpoint}, and will keep trying: {message}");
                 }
                 Err(Setback(after))
             }
-            Answer::Refused { message, why } => Ok(Err(Rejection { why, message })),
+            SendResult::Permanent { message, cause } => Ok(Err(Refused { cause, message })),
         }
     }
 
     /// Data is given up only if it is at fault. A wrong password or path makes it wait, while empty requests try the way.
-    fn offer(&mut self, body: &[u8]) -> Answer {
+    fn offer(&mut self, body: &[u8], times: RangeInclusive<Millis>) -> SendResult {
         if self.is_locked_out
             && let Some(later) = self.knock()
         {
             return later;
         }
-        match self.client.send(body) {
-            refusal @ Answer::Refused { why: Refusal::TurnedAway, .. } => self.knock().unwrap_or(refusal),
+        match self.client.send(body, Some(times), now()) {
+            refusal @ SendResult::Permanent { cause: Rejection::NotAdmitted, .. } => self.knock().unwrap_or(refusal),
             answer => answer,
         }
     }
 
     /// `None` if the server looks at an empty request.
-    fn knock(&mut self) -> Option<Answer> {
-        let answer = self.client.send(&[]);
-        self.is_locked_out = matches!(answer, Answer::Refused { why: Refusal::TurnedAway, .. });
+    fn knock(&mut self) -> Option<SendResult> {
+        let answer = self.client.send(&[], None, now());
+        self.is_locked_out = matches!(answer, SendResult::Permanent { cause: Rejection::NotAdmitted, .. });
         match answer {
-            Answer::Refused { message, why } if self.is_locked_out => {
-                Some(Answer::Later { message: message + why.advice(), after: None })
+            SendResult::Permanent { message, cause } if self.is_locked_out => {
+                Some(SendResult::retryable(message + cause.advice()))
             }
-            Answer::Later { .. } => Some(answer),
+            SendResult::Retryable { .. } => Some(answer),
             _ => None,
         }
     }
 
     /// Logs that so many items are dropped.
-    pub fn give_up(&mut self, Rejection { why, message }: Rejection, items: u32) -> Fate {
-        if self.throttle.allows(format!("{why:?}")) {
-            tracing::error!("pushing {}: dropped {items} items: {message}{}", self.client.endpoint, why.advice());
+    pub fn give_up(&mut self, Refused { cause, message }: Refused, items: u32) -> Fate {
+        if self.throttle.allows(format!("{cause:?}")) {
+            tracing::error!("pushing {}: dropped {items} items: {message}{}", self.client.endpoint, cause.advice());
         }
-        Fate::Dropped(if why == Refusal::TooOld { Loss::TooOld } else { Loss::Rejected })
+        Fate::Dropped(if cause == Rejection::TooOld { Loss::TooOld } else { Loss::Rejected })
     }
 
     pub fn cannot_read(&mut self, problem: &Problem) -> Setback {

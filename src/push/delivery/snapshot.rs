@@ -6,7 +6,7 @@ use super::courier::{Courier, Setback};
 use crate::metrics::catalog::HEARTBEAT;
 use crate::metrics::{Amount, Group, Series, Track};
 use crate::model::Millis;
-use crate::push::client::Refusal;
+use crate::push::client::Rejection;
 use crate::push::packing::Packer;
 use crate::storage::Fate;
 use crate::{lock, now};
@@ -75,16 +75,16 @@ impl Snapshots {
     ) -> Result<(), Setback> {
         let lane = courier.client.lane();
         let parcel = self.packer.pack_tracks(lane.destination, tracks);
-        let (has_arrived, fate) = match courier.send(&parcel.body)? {
+        let (has_arrived, fate) = match courier.send(&parcel.body, parcel.time..=parcel.time)? {
             Ok(rejected) => (true, Fate::Sent { rejected: rejected.min(parcel.items) }),
-            Err(rejection) if rejection.why == Refusal::TooLarge && tracks.len() > 1 => {
+            Err(rejection) if rejection.cause == Rejection::TooLarge && tracks.len() > 1 => {
                 return tracks
                     .chunks(tracks.len().div_ceil(2))
                     .try_for_each(|half| self.send_tracks(courier, half, starts));
             }
             // A server that objects to one series may have kept the others, which must not stay at their start.
             Err(rejection) => {
-                let is_all_lost = matches!(rejection.why, Refusal::TurnedAway | Refusal::InTheFuture);
+                let is_all_lost = matches!(rejection.cause, Rejection::NotAdmitted | Rejection::InTheFuture);
                 (!is_all_lost, courier.give_up(rejection, parcel.items))
             }
         };
