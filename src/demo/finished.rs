@@ -6,10 +6,12 @@ use std::thread;
 
 use fastrand::Rng;
 
+use super::playback::play_to;
 use super::session::{Role, Schedule, Session};
-use super::store::{Store, Written};
+use super::store::Store;
 use super::text::Language;
-use super::{MINUTE, SECOND};
+use super::time::{MINUTE, SECOND};
+use super::written::Written;
 
 /// Writes `count` finished sessions of exactly `requests_each` requests (at least one), with no event after `end_ms`.
 ///
@@ -22,7 +24,7 @@ pub fn write_finished(
     end_ms: i64,
 ) -> io::Result<Written> {
     let requests = requests_each.max(1) as u64;
-    let schedule = Schedule { requests, horizon_ms: end_ms, ..Schedule::ENDLESS };
+    let schedule = Schedule { requests, max_time_ms: end_ms, ..Schedule::UNLIMITED };
     // A request takes under 20 seconds on average, the user's pauses included.
     let latest_start = end_ms - 10 * MINUTE - requests as i64 * 20 * SECOND;
     let first_seed = Rng::with_seed(seed).u64(..);
@@ -32,7 +34,8 @@ pub fn write_finished(
         for index in (worker..count).step_by(workers) {
             let rng = Rng::with_seed(first_seed.wrapping_add(index as u64)).fork();
             let start = latest_start - index as i64 * 25 * SECOND;
-            Session::new(rng, Language::get(false), Role::Solo, start, schedule).play_to(end_ms, &mut store)?;
+            let mut session = Session::new(rng, Language::get(false), Role::Solo, start, schedule);
+            play_to(&mut session, end_ms, &mut store)?;
         }
         Ok(store.written)
     };

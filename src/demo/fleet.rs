@@ -1,21 +1,24 @@
-//! Who works when: a past of sessions that came and went, and the agents at work now.
+//! Schedules the fleet's sessions: the finished ones of the past, and those that are active now.
 
 use std::io;
 use std::path::Path;
 
 use fastrand::Rng;
 
+use super::playback::play_to;
 use super::session::{Role, Schedule, Session};
-use super::store::{Store, Written};
+use super::store::Store;
 use super::text::Language;
-use super::{DAY, HOUR, MINUTE, SECOND};
+use super::time::{DAY, HOUR, MINUTE, SECOND};
+use super::turn::run_step;
+use super::written::Written;
 
 /// What a [`Fleet`] plays. Times are Unix milliseconds.
 #[derive(Clone, Copy, Debug)]
 pub struct Plan {
-    /// Decides everything that is left to chance.
+    /// The seed of all random choices.
     pub seed: u64,
-    /// How many sessions are at work from `now_ms` on, subagents aside.
+    /// How many sessions are active from `now_ms` on, not counting subagents.
     pub agents: usize,
     /// When the past begins.
     pub start_ms: i64,
@@ -25,7 +28,7 @@ pub struct Plan {
     pub chinese: bool,
 }
 
-/// A made-up fleet of agents. The same plan gives the same bytes, however playback is sliced.
+/// A made-up fleet of agents. The same plan gives the same bytes, however often it is advanced.
 ///
 /// One session in `checkout-api` is the showcase. By `now_ms` it has pruned, compacted, switched model and
 /// delegated; it is then at about 94% of its threshold and compacts a few minutes later. That history takes about
@@ -33,12 +36,12 @@ pub struct Plan {
 pub struct Fleet {
     plan: Plan,
     store: Store,
-    /// Draws the sessions of the past.
+    /// The source of randomness for the sessions of the past.
     rng: Rng,
-    /// The next time at which one of them may start.
+    /// The next time at which a session of the past may start.
     next_arrival_ms: i64,
     past: Vec<Session>,
-    /// One for each agent. A session that ends is followed by a new one.
+    /// One session for each agent. A session that ends is followed by a new one.
     live: Vec<Session>,
 }
 
@@ -61,22 +64,22 @@ impl Fleet {
     /// Writes every event up to `now_ms`: the past on the first call, then whatever has become due.
     pub fn advance_to(&mut self, now_ms: i64) -> io::Result<()> {
         for session in &mut self.past {
-            session.play_to(now_ms, &mut self.store)?;
+            play_to(session, now_ms, &mut self.store)?;
         }
-        self.past.retain(|session| !session.is_spent());
+        self.past.retain(|session| !session.is_fully_written());
         while let Some(session) = self.next_arrival(now_ms) {
-            self.play_out(session, now_ms)?;
+            self.play_without_successor(session, now_ms)?;
         }
         for agent in 0..self.live.len() {
             loop {
                 let session = &mut self.live[agent];
-                session.play_to(now_ms, &mut self.store)?;
+                play_to(session, now_ms, &mut self.store)?;
                 if !session.ended {
                     break;
                 }
                 let next = live_session(session.rng.fork(), &self.plan, session.log.clock + 10 * SECOND);
                 let ended = std::mem::replace(session, next);
-                self.play_out(ended, now_ms)?;
+                self.play_without_successor(ended, now_ms)?;
             }
         }
         Ok(())
@@ -87,10 +90,10 @@ impl Fleet {
         self.store.written
     }
 
-    /// Plays a session that has no successor, and keeps it only if some of it is still to come.
-    fn play_out(&mut self, mut session: Session, now_ms: i64) -> io::Result<()> {
-        let result = session.play_to(now_ms, &mut self.store);
-        if !session.is_spent() {
+    /// Plays a session, and keeps it only if some of its events are not yet due.
+    fn play_without_successor(&mut self, mut session: Session, now_ms: i64) -> io::Result<()> {
+        let result = play_to(&mut session, now_ms, &mut self.store);
+        if !session.is_fully_written() {
             self.past.push(session);
         }
         result
@@ -108,10 +111,10 @@ impl Fleet {
             self.next_arrival_ms += 1 + (self.rng.f64() * thinning * (3 * HOUR) as f64 / agents as f64) as i64;
             // Both the number and the length of sessions grow: each was a quarter lower three months ago.
             let trend = 1.0 / (1.0 + (now_ms - start) as f64 / (270 * DAY) as f64);
-            if self.rng.f64() < trend * busyness(start) {
+            if self.rng.f64() < trend * activity(start) {
                 // Most sessions are short, and a few run long enough to compact.
                 let requests = 4 + (trend * 650.0 * self.rng.f64().powi(4)) as u64;
-                let schedule = Schedule { requests, last_turn_ms, ..Schedule::ENDLESS };
+                let schedule = Schedule { requests, last_turn_ms, ..Schedule::UNLIMITED };
                 return Some(Session::new(self.rng.fork(), Language::get(chinese), Role::Regular, start, schedule));
             }
         }
@@ -120,7 +123,7 @@ impl Fleet {
 }
 
 /// How busy the fleet is at `time`, from 0 to 1. Working hours are in UTC, to be the same on every machine.
-fn busyness(time: i64) -> f64 {
+fn activity(time: i64) -> f64 {
     // Day 0 was a Thursday.
     let weekend = matches!(time.div_euclid(DAY).rem_euclid(7), 2 | 3);
     match time.rem_euclid(DAY) / HOUR {
@@ -133,26 +136,29 @@ fn busyness(time: i64) -> f64 {
 
 fn live_session(mut rng: Rng, plan: &Plan, start_ms: i64) -> Session {
     let last_turn_ms = start_ms.max(plan.now_ms) + rng.i64(15 * MINUTE..90 * MINUTE);
-    let schedule = Schedule { last_turn_ms, brisk_from_ms: plan.now_ms - 10 * MINUTE, ..Schedule::ENDLESS };
+    let schedule = Schedule { last_turn_ms, quick_replies_from_ms: plan.now_ms - 10 * MINUTE, ..Schedule::UNLIMITED };
     Session::new(rng, Language::get(plan.chinese), Role::Regular, start_ms, schedule)
 }
 
-/// Finds by rehearsal how long the showcase takes to near its second compaction, and starts it that long ago.
+/// Measures in a trial run how long the showcase takes to get near its second compaction, and starts it that long ago.
 fn showcase(rng: Rng, plan: &Plan) -> Session {
-    let climb = |start_ms, tempo| {
-        let schedule = Schedule { tempo, ..Schedule::ENDLESS };
+    let run_until_nearly_full = |start_ms, time_scale| {
+        let schedule = Schedule { time_scale, ..Schedule::UNLIMITED };
         let mut session = Session::new(rng.clone(), Language::get(plan.chinese), Role::Showcase, start_ms, schedule);
         while !session.is_heading_for_compaction() || session.surface.measure() < session.route.threshold() * 93 / 100 {
-            session.advance();
+            run_step(&mut session);
         }
         session
     };
-    let (past, mut length, mut tempo) = (plan.now_ms - plan.start_ms, climb(0, 1.0).log.clock, 1.0);
+    let past = plan.now_ms - plan.start_ms;
+    let mut time_scale = 1.0;
+    let mut length = run_until_nearly_full(0, time_scale).log.clock;
     if length > past {
-        tempo = past as f64 / length as f64;
-        length = climb(0, tempo).log.clock;
+        time_scale = past as f64 / length as f64;
+        length = run_until_nearly_full(0, time_scale).log.clock;
     }
-    let mut session = climb(plan.now_ms - length, tempo);
-    session.schedule = Schedule { last_turn_ms: plan.now_ms + HOUR, brisk_from_ms: plan.now_ms, ..Schedule::ENDLESS };
+    let mut session = run_until_nearly_full(plan.now_ms - length, time_scale);
+    session.schedule =
+        Schedule { last_turn_ms: plan.now_ms + HOUR, quick_replies_from_ms: plan.now_ms, ..Schedule::UNLIMITED };
     session
 }

@@ -1,4 +1,4 @@
-//! One session's events, from being made to being due.
+//! Buffers one session's events until they are due to be written.
 //!
 //! Lines are formatted as text, which keeps the harness's key order and is several times faster than a JSON tree.
 
@@ -6,9 +6,9 @@ use std::collections::VecDeque;
 use std::fmt::{Display, Write};
 use std::path::PathBuf;
 
-use super::Written;
+use super::written::Written;
 
-/// The events of one instant. Cutting by event time keeps the frames the same however playback is sliced.
+/// The events of one instant. Batches are cut by event time, so the frames do not depend on when they are written.
 pub struct Batch {
     pub time: i64,
     pub lines: String,
@@ -18,15 +18,15 @@ pub struct Batch {
 #[derive(Default)]
 pub struct Log {
     pub id: String,
-    /// Relative to the store.
+    /// The session's folder, relative to the store.
     pub folder: PathBuf,
     /// The header line, until the file exists.
     pub header: Option<String>,
     pub batches: VecDeque<Batch>,
     /// The time of the next event. It runs ahead of playback.
     pub clock: i64,
-    /// Totals of every event made, due or not.
-    pub made: Written,
+    /// The totals of all generated events, including those that are not yet written.
+    pub generated: Written,
     /// Every line so far, kept only while a fork is planned.
     pub history: Option<String>,
     next_seq: u64,
@@ -56,7 +56,8 @@ impl Log {
 
     /// As [`Log::event`], with more envelope members after `data`.
     pub fn event_with(&mut self, kind: &str, data: impl Display, envelope: impl Display) -> u64 {
-        let (seq, time) = (self.next_seq, self.clock);
+        let seq = self.next_seq;
+        let time = self.clock;
         self.next_seq += 1;
         let mut history = self.history.take();
         let lines = &mut self.batch().lines;
@@ -70,9 +71,9 @@ impl Log {
         seq
     }
 
-    /// Counts something that the latest event stands for.
+    /// Adds to the totals, on behalf of the latest event.
     pub fn count(&mut self, counts: Written) {
-        self.made += counts;
+        self.generated += counts;
         self.batch().counts += counts;
     }
 

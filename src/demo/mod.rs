@@ -6,24 +6,23 @@ mod compaction;
 mod finished;
 mod fleet;
 mod log;
+mod playback;
 mod reply;
+mod request;
 mod route;
 mod session;
 mod store;
 mod surface;
 mod text;
+mod time;
 mod toolbox;
 mod tools;
 mod turn;
+mod written;
 
 #[cfg(test)]
 mod tests;
 
 pub use finished::write_finished;
 pub use fleet::{Fleet, Plan};
-pub use store::Written;
-
-const SECOND: i64 = 1000;
-const MINUTE: i64 = 60 * SECOND;
-const HOUR: i64 = 60 * MINUTE;
-const DAY: i64 = 24 * HOUR;
+pub use written::Written;

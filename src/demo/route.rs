@@ -1,6 +1,6 @@
 //! The models that sessions talk to.
 
-use super::{HOUR, MINUTE};
+use super::time::{HOUR, MINUTE};
 
 /// A model at a provider, with its limits and its speed.
 #[derive(PartialEq)]
@@ -51,7 +51,7 @@ impl Route {
     }
 
     /// The `provider` and `model` members of a JSON object.
-    pub fn names(&self) -> String {
+    pub fn json_members(&self) -> String {
         format!(r#""provider":"{}","model":"{}""#, self.provider, self.model)
     }
 }

@@ -1,18 +1,16 @@
-//! A session's state, how it is played back, and the sessions it starts.
+//! The state of one generated session.
 
 use std::fmt::Display;
-use std::io;
 use std::ops::Range;
 
 use fastrand::Rng;
 
 use super::log::Log;
 use super::route::{FLASH, GATEWAY, PRO, Route};
-use super::store::Store;
 use super::surface::{Node, Surface};
 use super::text::{Language, pick, quote, uuid};
 
-/// Repeats make some projects busier than others.
+/// Repeated entries make some projects busier than others.
 const PROJECTS: &[&str] =
     &["checkout-api", "checkout-api", "checkout-api", "storefront", "storefront", "data-pipeline", "billing", "infra"];
 const ROUTES: &[&Route] = &[&FLASH, &FLASH, &FLASH, &FLASH, &FLASH, &PRO, &PRO, &GATEWAY];
@@ -20,9 +18,9 @@ const ROUTES: &[&Route] = &[&FLASH, &FLASH, &FLASH, &FLASH, &FLASH, &PRO, &PRO, 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Regular,
-    /// Is sure to prune, compact, switch model and delegate.
+    /// The session is sure to prune, compact, switch model and delegate.
     Showcase,
-    /// Starts no other sessions.
+    /// The session starts no subagents or forks.
     Solo,
 }
 
@@ -34,20 +32,20 @@ pub struct Schedule {
     /// No turn starts after this time.
     pub last_turn_ms: i64,
     /// From this time on the user answers within seconds.
-    pub brisk_from_ms: i64,
+    pub quick_replies_from_ms: i64,
     /// The clock stops here.
-    pub horizon_ms: i64,
-    /// Scales every wait.
-    pub tempo: f64,
+    pub max_time_ms: i64,
+    /// Every wait is multiplied by this factor.
+    pub time_scale: f64,
 }
 
 impl Schedule {
-    pub const ENDLESS: Schedule = Schedule {
+    pub const UNLIMITED: Schedule = Schedule {
         requests: u64::MAX,
         last_turn_ms: i64::MAX,
-        brisk_from_ms: i64::MAX,
-        horizon_ms: i64::MAX,
-        tempo: 1.0,
+        quick_replies_from_ms: i64::MAX,
+        max_time_ms: i64::MAX,
+        time_scale: 1.0,
     };
 }
 
@@ -62,28 +60,30 @@ pub struct Session {
     pub surface: Surface,
     pub turn: u64,
     pub step: u64,
-    /// Steps to go in this turn; 0 between turns.
+    /// The steps that remain in this turn. It is 0 between turns.
     pub steps_left: u64,
-    /// The route and toolbox of the latest `request/header`.
-    pub announced: Option<(&'static Route, bool)>,
+    /// The route of the latest `request/header`, and whether that header had the late tool.
+    pub last_header: Option<(&'static Route, bool)>,
     pub has_late_tool: bool,
-    /// A replacement has happened since the latest header.
-    pub series_broken: bool,
-    /// The standing instructions are on the surface.
-    pub briefed: bool,
+    /// A prune or compaction has replaced messages since the latest header.
+    pub replaced_since_header: bool,
+    /// The project's instructions are in the context window.
+    pub has_instructions: bool,
     pub children: u64,
-    /// Subagents and forks, made in one go and waiting to be due.
-    pub offspring: Vec<Log>,
+    /// The logs of subagents and forks. They are generated at once, and written as their events become due.
+    pub child_logs: Vec<Log>,
     pub ended: bool,
 }
 
 impl Session {
     /// A session that a user opens at `start_ms`.
     pub fn new(mut rng: Rng, language: &'static Language, role: Role, start_ms: i64, schedule: Schedule) -> Session {
-        let (project, route) = (pick(&mut rng, PROJECTS), pick(&mut rng, ROUTES));
+        let project = pick(&mut rng, PROJECTS);
+        let route = pick(&mut rng, ROUTES);
         let (project, route) = if role == Role::Showcase { (PROJECTS[0], &FLASH) } else { (project, route) };
         let id = format!("session-{}", uuid(&mut rng));
         let mut log = Log::new(id, project, start_ms, r#""isSeeded":false,"delegationDepth":0"#);
+        // Some sessions will be forked, and keep their history for that.
         log.history = (role == Role::Regular && rng.u32(..100) < 8).then(String::new);
         log.event("permission/preset", r#""preset":"workspace-write""#);
         Session { role, schedule, ..Session::blank(rng, log, language, project, route) }
@@ -101,50 +101,33 @@ impl Session {
             rng,
             log,
             role: Role::Solo,
-            schedule: Schedule::ENDLESS,
+            schedule: Schedule::UNLIMITED,
             language,
             project,
             route,
             turn: 0,
             step: 0,
             steps_left: 0,
-            announced: None,
+            last_header: None,
             has_late_tool: false,
-            series_broken: false,
-            briefed: false,
+            replaced_since_header: false,
+            has_instructions: false,
             children: 0,
-            offspring: Vec::new(),
+            child_logs: Vec::new(),
             ended: false,
         }
     }
 
-    /// Makes and writes every event up to `time`.
-    pub fn play_to(&mut self, time: i64, store: &mut Store) -> io::Result<()> {
-        while !self.ended && self.log.clock <= time {
-            self.advance();
-            // Writing as it goes bounds the memory of a long session. The batch at the clock may still grow.
-            if self.log.batches.len() > 256 {
-                self.write(time.min(self.log.clock - 1), store)?;
-            }
-        }
-        self.write(time, store)
-    }
-
-    fn write(&mut self, time: i64, store: &mut Store) -> io::Result<()> {
-        store.write(&mut self.log, time)?;
-        self.offspring.iter_mut().try_for_each(|log| store.write(log, time))?;
-        self.offspring.retain(|log| !log.batches.is_empty());
-        Ok(())
-    }
-
     /// Whether the session has ended and all of it is on disk.
-    pub fn is_spent(&self) -> bool {
-        self.ended && self.log.batches.is_empty() && self.offspring.is_empty()
+    pub fn is_fully_written(&self) -> bool {
+        self.ended && self.log.batches.is_empty() && self.child_logs.is_empty()
     }
 
-    /// Runs a subagent for one turn, and waits for it.
-    pub fn delegate(&mut self) {
-        let (id, created, label) = (uuid(&mut self.rng), self.log.clock, quote(self.prose(1..2)));
+    /// Logs the start of a subagent that works for one turn, and returns the subagent.
+    pub fn new_subagent(&mut self) -> Session {
+        let id = uuid(&mut self.rng);
+        let label = quote(self.prose(1..2));
+        let created = self.log.clock;
         let data =
             format!(r#""version":0,"childId":"{id}","childCreatedAt":{created},"mode":"one-shot","label":{label}"#);
         self.log.event("subagent/catalog", data);
@@ -153,18 +136,22 @@ impl Session {
             "subagent/descriptor",
             format!(r#""version":3,"mode":"one-shot","provider":"spawn","label":{label}"#),
         );
-        (child.schedule.requests, child.schedule.last_turn_ms) = (self.rng.u64(4..14), i64::MIN);
-        self.log.clock = self.adopt(child);
+        child.schedule.requests = self.rng.u64(4..14);
+        child.schedule.last_turn_ms = i64::MIN;
+        child
     }
 
-    /// Tries something else from here in a second session, while this one goes on.
-    pub fn fork(&mut self) {
+    /// Returns a session that starts with this one's history.
+    pub fn new_fork(&mut self) -> Session {
         let id = format!("session-{}", uuid(&mut self.rng));
         let mut child = self.child(id, r#""isSeeded":true,"delegationDepth":0"#);
         child.log.inherit(&mut self.log);
-        (child.surface, child.turn, child.briefed) = (self.surface.clone(), self.turn, self.briefed);
-        (child.has_late_tool, child.schedule.requests) = (self.has_late_tool, self.rng.u64(5..30));
-        self.adopt(child);
+        child.surface = self.surface.clone();
+        child.turn = self.turn;
+        child.has_instructions = self.has_instructions;
+        child.has_late_tool = self.has_late_tool;
+        child.schedule.requests = self.rng.u64(5..30);
+        child
     }
 
     fn child(&mut self, id: String, lineage: &str) -> Session {
@@ -176,20 +163,9 @@ impl Session {
         }
     }
 
-    /// Runs a child to its end, and returns that time.
-    fn adopt(&mut self, mut child: Session) -> i64 {
-        while !child.ended {
-            child.advance();
-        }
-        let end = child.log.clock;
-        self.children += 1;
-        self.offspring.push(child.log);
-        end
-    }
-
-    /// On its second climb the showcase gets nothing to prune, so that reaching the threshold means a compaction.
+    /// After its first compaction the showcase gets no results to prune, so it compacts when it reaches the threshold.
     pub fn is_heading_for_compaction(&self) -> bool {
-        self.role == Role::Showcase && self.log.made.compactions == 1
+        self.role == Role::Showcase && self.log.generated.compactions == 1
     }
 
     /// Logs an event that adds a node to the surface, and returns its seq.
@@ -205,7 +181,8 @@ impl Session {
     }
 
     pub fn wait(&mut self, ms: i64) {
-        self.log.clock = (self.log.clock + (ms as f64 * self.schedule.tempo) as i64).min(self.schedule.horizon_ms);
+        self.log.clock =
+            (self.log.clock + (ms as f64 * self.schedule.time_scale) as i64).min(self.schedule.max_time_ms);
     }
 
     pub fn wait_for(&mut self, ms: Range<i64>) {
@@ -213,6 +190,7 @@ impl Session {
         self.wait(ms);
     }
 
+    /// Returns true with this probability.
     pub fn chance(&mut self, percent: u32) -> bool {
         self.rng.u32(..100) < percent
     }

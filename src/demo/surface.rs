@@ -1,10 +1,10 @@
-//! What the model sees, priced as the harness and the provider would price it.
+//! The context window, which the harness calls the surface, and its size as the harness and the provider count it.
 
 use std::ops::Range;
 
-use super::Written;
 use super::route::Route;
-use super::tools::ToolResult;
+use super::text::quote;
+use super::written::Written;
 
 /// The harness's estimate for a block that holds `text`. The filler stays in the BMP, so a character is one UTF-16 unit.
 pub fn block_tokens(text: &str) -> u64 {
@@ -16,11 +16,32 @@ pub fn message_tokens(text: &str) -> u64 {
     block_tokens(text) + 4
 }
 
+/// A `tool/result` event, split around its text.
+#[derive(Clone)]
+pub struct ToolResult {
+    pub before: String,
+    pub text: &'static str,
+    pub after: String,
+}
+
+impl ToolResult {
+    /// The members of the event's `data`, with `text` as the content.
+    pub fn data(&self, text: &str) -> String {
+        [&*self.before, &quote(text), &self.after].concat()
+    }
+
+    /// The result after a prune. Its text is empty, so it is not pruned again.
+    pub fn without_text(&self) -> ToolResult {
+        ToolResult { text: "", ..self.clone() }
+    }
+}
+
+/// One message in the context window.
 #[derive(Clone)]
 pub struct Node {
     pub seq: u64,
     pub tokens: u64,
-    /// Kept so that a prune can repeat it.
+    /// A tool's result is kept, because a prune logs it again with a shorter text.
     pub result: Option<ToolResult>,
 }
 
@@ -28,7 +49,7 @@ pub struct Node {
 pub struct Surface {
     pub nodes: Vec<Node>,
     pub schema_tokens: u64,
-    /// How many provider tokens a hundred estimated ones come to.
+    /// The provider's count as a percentage of the estimate.
     provider_percent: u64,
     node_tokens: u64,
     /// The estimated size of the prefix that the provider has cached.
@@ -82,8 +103,8 @@ impl Surface {
         Written { input, cache_read, cache_write, output: scale(output), ..Written::default() }
     }
 
-    /// Takes note of the reply that was just pushed.
-    pub fn anchor(&mut self, usage: &Written) {
+    /// Records the provider's counts for the reply that was just pushed.
+    pub fn record_usage(&mut self, usage: &Written) {
         self.cached = self.estimate();
         self.excess =
             (usage.input + usage.cache_read + usage.cache_write + usage.output).saturating_sub(self.estimate());

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use tempfile::{TempDir, tempdir};
 
+use super::time::{HOUR, MINUTE};
 use super::*;
 
 const NOW: i64 = 1_790_000_000_000;

@@ -59,7 +59,7 @@ impl Language {
     }
 }
 
-/// A long text made once. Messages borrow runs of it, which is far cheaper than composing each one.
+/// A long text that is generated once. Messages borrow slices of it, which is far cheaper than composing each one.
 pub struct Pool {
     text: String,
     /// Where each passage starts, in bytes and in characters.
@@ -71,7 +71,9 @@ impl Pool {
 
     fn new(templates: &[&str], verbs: &[&str], nouns: &[&str]) -> Pool {
         let mut rng = Rng::with_seed(0);
-        let (mut text, mut starts, mut characters) = (String::new(), vec![(0, 0)], 0);
+        let mut text = String::new();
+        let mut starts = vec![(0, 0)];
+        let mut characters = 0;
         while characters < Self::CHARACTERS {
             // Staying on one subject for a while reads better and compresses better.
             let noun = pick(&mut rng, nouns);
@@ -111,6 +113,8 @@ pub fn quote(text: &str) -> String {
 }
 
 pub fn uuid(rng: &mut Rng) -> String {
-    let (first, second, third) = (rng.u32(..), rng.u16(..), rng.u16(0x4000..0x5000));
+    let first = rng.u32(..);
+    let second = rng.u16(..);
+    let third = rng.u16(0x4000..0x5000);
     format!("{first:08x}-{second:04x}-{third:04x}-{:04x}-{:012x}", rng.u16(0x8000..0xc000), rng.u64(..1 << 48))
 }

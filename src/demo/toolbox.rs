@@ -12,12 +12,18 @@ pub struct Tool {
     share: u32,
     pub result_characters: Range<usize>,
     pub duration_ms: Range<i64>,
-    /// Percent of calls that fail.
-    pub failures: u32,
+    /// The share of calls that fail.
+    pub failure_percent: u32,
 }
 
-const fn tool(name: &'static str, share: u32, result: Range<usize>, duration_ms: Range<i64>, failures: u32) -> Tool {
-    Tool { name, share, result_characters: result, duration_ms, failures }
+const fn tool(
+    name: &'static str,
+    share: u32,
+    result: Range<usize>,
+    duration_ms: Range<i64>,
+    failure_percent: u32,
+) -> Tool {
+    Tool { name, share, result_characters: result, duration_ms, failure_percent }
 }
 
 pub static SUBAGENT: Tool = tool("subagent", 0, 900..3000, 5..40, 0);
@@ -33,15 +39,16 @@ static COMMON: [Tool; 8] = [
     tool("mcp__tracker__get_issue", 2, 800..4000, 200..1500, 5),
 ];
 
-/// Offered with every request and never called, as most of a real toolbox is.
-const IDLE: &str = "web_search read_image job_output job_kill mcp__tracker__create_issue mcp__tracker__list_projects \
+/// These tools are offered with every request and never called, like most tools of a real agent.
+const UNUSED: &str = "web_search read_image job_output job_kill mcp__tracker__create_issue mcp__tracker__list_projects \
                     mcp__browser__navigate mcp__browser__screenshot mcp__browser__click mcp__warehouse__run_query";
 
 /// The tool that some sessions gain halfway.
 pub const LATE_TOOL: &str = "mcp__wiki__search_pages";
 
 pub fn choose(rng: &mut Rng) -> &'static Tool {
-    let (roll, mut reached) = (rng.u32(..100), 0);
+    let roll = rng.u32(..100);
+    let mut reached = 0;
     let chosen = COMMON.iter().find(|tool| {
         reached += tool.share;
         roll < reached
@@ -53,10 +60,11 @@ pub fn choose(rng: &mut Rng) -> &'static Tool {
 pub fn schemas(language: &Language, with_late_tool: bool) -> String {
     let mut rng = Rng::with_seed(0);
     let used = COMMON.iter().chain([&SUBAGENT, &TODO_WRITE]).map(|tool| tool.name);
-    let schemas = used.chain(IDLE.split(' ')).chain(with_late_tool.then_some(LATE_TOOL)).map(|name| {
+    let schemas = used.chain(UNUSED.split(' ')).chain(with_late_tool.then_some(LATE_TOOL)).map(|name| {
         let length = if name.starts_with("mcp__") { 900..2600 } else { 200..900 };
         let description = quote(language.prose.take(&mut rng, length));
-        let (parameter, kind) = (parameter(name), if name == TODO_WRITE.name { "array" } else { "string" });
+        let parameter = parameter(name);
+        let kind = if name == TODO_WRITE.name { "array" } else { "string" };
         format!(
             r#"{{"name":"{name}","description":{description},"parameters":{{"type":"object","properties":{{"{parameter}":{{"type":"{kind}"}}}},"required":["{parameter}"]}}}}"#
         )

@@ -1,154 +1,91 @@
-//! The agent loop: turns, steps, and what goes into a request.
+//! The agent loop: turns, steps, and the subagents and forks that run the same loop.
 
-use fastrand::Rng;
-
+use super::compaction::compact_if_full;
+use super::reply::{log_failed_attempts, log_reply};
+use super::request::{log_header, log_input};
 use super::route::{FLASH, GATEWAY, PRO};
 use super::session::{Role, Session};
-use super::surface::{block_tokens, message_tokens};
-use super::text::{pick, quote, uuid};
-use super::toolbox::{self, LATE_TOOL};
-use super::{MINUTE, SECOND, Written};
+use super::time::{MINUTE, SECOND};
+use super::toolbox::SUBAGENT;
+use super::tools::{Call, log_call, log_result, plan_calls};
 
-const SKILLS: &[&str] = &["code-review", "release-notes", "database-migration"];
-
-impl Session {
-    /// Makes the events of one step, and of the turn's start or end around it.
-    pub fn advance(&mut self) {
-        if self.steps_left == 0 {
-            self.start_turn();
-        }
-        self.relieve_pressure();
-        (self.step, self.steps_left) = (self.step + 1, self.steps_left - 1);
-        self.log.event("step/start", self.position());
-        self.add_input();
-        self.announce();
-        let outcome = self.attempt();
-        if outcome.is_ok() {
-            let calls = if self.steps_left == 0 { Vec::new() } else { self.plan_calls() };
-            self.reply(&calls);
-            calls.iter().for_each(|call| self.run_tool(call));
-        }
-        self.log.event("step/end", self.position());
-        match outcome {
-            Err(failure) => self.end_turn(&format!(r#""kind":"error","error":{failure}"#)),
-            Ok(()) if self.steps_left == 0 => self.end_turn(r#""kind":"completed""#),
-            Ok(()) => {}
-        }
+/// Generates the events of one step, and of the turn's start or end around it.
+pub fn run_step(session: &mut Session) {
+    if session.steps_left == 0 {
+        start_turn(session);
     }
-
-    fn start_turn(&mut self) {
-        (self.turn, self.step) = (self.turn + 1, 0);
-        self.steps_left = self.rng.u64(2..28).min(self.schedule.requests - self.log.made.requests);
-        self.log.event("turn/start", format_args!(r#""turn":{}"#, self.turn));
-        if self.announced.is_some() {
-            let switches = if self.role == Role::Showcase { self.turn == 9 } else { self.chance(4) };
-            if switches && self.route != &GATEWAY {
-                self.route = if self.route == &FLASH { &PRO } else { &FLASH };
-            }
-            self.has_late_tool |= self.chance(2);
-        }
+    compact_if_full(session);
+    session.step += 1;
+    session.steps_left -= 1;
+    session.log.event("step/start", session.position());
+    log_input(session);
+    log_header(session);
+    let outcome = log_failed_attempts(session);
+    if outcome.is_ok() {
+        let calls = if session.steps_left == 0 { Vec::new() } else { plan_calls(session) };
+        log_reply(session, &calls);
+        calls.iter().for_each(|call| run_tool(session, call));
     }
-
-    fn end_turn(&mut self, reason: &str) {
-        self.log.event("turn/end", format_args!(r#""turn":{},"reason":{{{reason}}}"#, self.turn));
-        self.steps_left = 0;
-        if self.log.history.is_some() && self.turn == 2 {
-            self.fork();
-        }
-        let away = self.role == Role::Regular && self.chance(4);
-        let pause = self.rng.i64(if away { 35 * MINUTE..80 * MINUTE } else { 10 * SECOND..4 * MINUTE });
-        let pause = pause.min(self.schedule.brisk_from_ms.saturating_sub(self.log.clock).max(0));
-        self.ended =
-            self.log.made.requests >= self.schedule.requests || self.log.clock + pause > self.schedule.last_turn_ms;
-        if !self.ended {
-            self.wait(pause);
-            self.wait_for(2 * SECOND..6 * SECOND);
-            if pause > self.route.cache_life_ms {
-                self.surface.lose_cache();
-            }
-        }
+    session.log.event("step/end", session.position());
+    match outcome {
+        Err(failure) => end_turn(session, &format!(r#""kind":"error","error":{failure}"#)),
+        Ok(()) if session.steps_left == 0 => end_turn(session, r#""kind":"completed""#),
+        Ok(()) => {}
     }
+}
 
-    /// Logs the messages that open a step: the prompt, and whatever the harness injects.
-    fn add_input(&mut self) {
-        let (prose, opening) = (&self.language.prose, self.surface.nodes.is_empty());
-        if opening {
-            let text = prose.take(&mut Rng::with_seed(0), 5000..5001);
-            let (at, quoted, id) = (self.position(), quote(text), uuid(&mut self.rng));
-            let data = format_args!(
-                r#"{at},"message":{{"role":"system","content":[{{"type":"text","text":{quoted}}}],"source":{{"kind":"system-prompt"}},"id":"{id}"}}"#
-            );
-            self.append("system/message", data, block_tokens(text));
-        }
-        if self.step == 1 {
-            // Now and then the user pastes a log.
-            let (pool, length) = if self.chance(15) { (&self.language.output, 3000..14_000) } else { (prose, 40..700) };
-            let text = pool.take(&mut self.rng, length);
-            let seq = self.say(text, r#""kind":"user""#);
-            if opening {
-                let title = quote(text.lines().next().unwrap_or(text));
-                let data = format!(r#""title":{title},"messageSeqs":[{seq}],"source":{{"kind":"fallback"}}"#);
-                self.log.event("session/title", data);
-            }
-        }
-        if !std::mem::replace(&mut self.briefed, true) {
-            // A project has the same AGENTS.md in all its sessions.
-            let mut rng = Rng::with_seed(self.project.bytes().map(u64::from).sum());
-            self.say(prose.take(&mut rng, 3000..16_000), r#""kind":"agent-instructions","form":"instructions","baseline":true,"changes":[{"action":"set","path":"AGENTS.md"}]"#);
-            let text = prose.take(&mut rng, 400..600);
-            let sections = format!(r#"[{{"name":"sandbox:policy","text":{}}}]"#, quote(text));
-            self.say(text, &format!(r#""kind":"runtime-context","form":"snapshot","sections":{sections}"#));
-            self.say(prose.take(&mut rng, 900..1800), r#""kind":"skill-catalog","form":"catalog""#);
-        }
-        if self.step == 1 && self.chance(20) {
-            let (name, text) = (pick(&mut self.rng, SKILLS), self.prose(5000..14_000));
-            self.say(text, &format!(r#""kind":"skill-invocation","name":"{name}","form":"instructions""#));
-        }
+fn run_tool(session: &mut Session, call: &Call) {
+    let call_seq = log_call(session, call);
+    if call.tool.name == SUBAGENT.name {
+        // The parent waits until the subagent has ended.
+        let subagent = session.new_subagent();
+        session.log.clock = run_child(session, subagent);
     }
+    log_result(session, call, call_seq);
+}
 
-    fn say(&mut self, text: &str, source: &str) -> u64 {
-        let (quoted, id) = (quote(text), uuid(&mut self.rng));
-        let data = format_args!(
-            r#""content":[{{"type":"text","text":{quoted}}}],"source":{{{source}}},"role":"user","id":"{id}""#
-        );
-        self.append("user/message", data, message_tokens(text))
+/// Runs a subagent or fork to its end, and returns the time of that end.
+fn run_child(parent: &mut Session, mut child: Session) -> i64 {
+    while !child.ended {
+        run_step(&mut child);
     }
+    let end = child.log.clock;
+    parent.children += 1;
+    parent.child_logs.push(child.log);
+    end
+}
 
-    /// Logs a `request/header` and its companions, where the harness would.
-    fn announce(&mut self) {
-        let (route, current) = (self.route, (self.route, self.has_late_tool));
-        let previous = self.announced.replace(current);
-        let reason = match (previous, std::mem::take(&mut self.series_broken)) {
-            (None, _) if self.turn == 1 => r#""initial""#,
-            (None, _) => r#""resume""#,
-            (Some(previous), false) if previous == current => return,
-            (Some(previous), true) if previous == current => r#""series""#,
-            (Some(_), false) => r#""change""#,
-            (Some(_), true) => r#""change","startsSeries":true"#,
-        };
-        let (names, tools) = (route.names(), toolbox::schemas(self.language, self.has_late_tool));
-        self.surface.schema_tokens = block_tokens(&tools);
-        let data = format_args!(
-            r#""header":{{"config":{{{names},"maxTokens":{},"reasoningEffort":"high"}},"tools":{tools}}},"reason":{reason}"#,
-            route.max_tokens
-        );
-        let header_seq = self.log.event("request/header", data);
+fn start_turn(session: &mut Session) {
+    session.turn += 1;
+    session.step = 0;
+    session.steps_left = session.rng.u64(2..28).min(session.schedule.requests - session.log.generated.requests);
+    session.log.event("turn/start", format_args!(r#""turn":{}"#, session.turn));
+    if session.last_header.is_some() {
+        let switches = if session.role == Role::Showcase { session.turn == 9 } else { session.chance(4) };
+        if switches && session.route != &GATEWAY {
+            session.route = if session.route == &FLASH { &PRO } else { &FLASH };
+        }
+        session.has_late_tool |= session.chance(2);
+    }
+}
 
-        let switched = previous.is_some_and(|(old, _)| old != route);
-        self.log.count(Written { model_switches: switched.into(), ..Written::default() });
-        if previous.is_some_and(|previous| previous != current) {
-            self.surface.lose_cache();
-        }
-        if previous.is_some_and(|(_, had_late_tool)| had_late_tool != self.has_late_tool) {
-            let block = format!(r#"{{"type":"tool-addition","toolName":"{LATE_TOOL}"}}"#);
-            let (at, id) = (self.position(), uuid(&mut self.rng));
-            let data = format_args!(
-                r#"{at},"message":{{"source":{{"kind":"tool-registry"}},"content":[{block}],"role":"developer","id":"{id}"}},"headerSeq":{header_seq}"#
-            );
-            self.append("developer/message", data, message_tokens(&block));
-        }
-        if switched || self.turn == 1 && previous.is_none() {
-            self.log.event("request/context", format_args!(r#"{names},"contextWindow":{}"#, route.window));
+fn end_turn(session: &mut Session, reason: &str) {
+    session.log.event("turn/end", format_args!(r#""turn":{},"reason":{{{reason}}}"#, session.turn));
+    session.steps_left = 0;
+    if session.log.history.is_some() && session.turn == 2 {
+        let fork = session.new_fork();
+        run_child(session, fork);
+    }
+    let is_user_away = session.role == Role::Regular && session.chance(4);
+    let pause = session.rng.i64(if is_user_away { 35 * MINUTE..80 * MINUTE } else { 10 * SECOND..4 * MINUTE });
+    let pause = pause.min(session.schedule.quick_replies_from_ms.saturating_sub(session.log.clock).max(0));
+    session.ended = session.log.generated.requests >= session.schedule.requests
+        || session.log.clock + pause > session.schedule.last_turn_ms;
+    if !session.ended {
+        session.wait(pause);
+        session.wait_for(2 * SECOND..6 * SECOND);
+        if pause > session.route.cache_life_ms {
+            session.surface.lose_cache();
         }
     }
 }
