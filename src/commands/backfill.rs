@@ -57,7 +57,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let (config, plan) = (arguments.input.config()?, arguments.push.plan(None, arguments.demo.is_on)?);
+    let (config, plan) = (arguments.input.config()?, arguments.push.config(None, arguments.demo.is_on)?);
     if plan.endpoints.is_empty() && arguments.openmetrics.is_none() {
         complain("say where the past should go: --remote-write.url, --otlp.endpoint or --openmetrics");
         return Ok(ExitCode::from(2));
@@ -92,7 +92,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         None => arguments.input.logs(&config)?,
     };
 
-    let (packer, clients) = plan.connect(&state::id(&folder).map_err(in_state)?)?;
+    let (packer, clients) = plan.into_clients(&state::id(&folder).map_err(in_state)?)?;
     let server =
         clients.iter().find(|client| client.lane().signal == Signal::Metrics).map(|client| &client.endpoint.url);
     let (mut period, mut note) = (Period::new(arguments.since, until, count_from), None);

@@ -3,6 +3,7 @@
 mod backfill;
 mod dashboards;
 mod demo;
+mod env;
 mod ingest;
 mod options;
 mod page;
@@ -66,8 +67,7 @@ impl Cli {
     fn parse_without(hidden: fn(&str) -> bool) -> Self {
         fn strip(command: clap::Command, hidden: fn(&str) -> bool) -> clap::Command {
             let is_unset = |name: &OsStr| {
-                name.to_str().is_some_and(hidden)
-                    || std::env::var_os(name).is_some_and(|value| value.as_encoded_bytes().trim_ascii().is_empty())
+                name.to_str().is_some_and(hidden) || (std::env::var_os(name).is_some() && env::variable(name).is_none())
             };
             command
                 .mut_args(|option| if option.get_env().is_some_and(is_unset) { option.env(None) } else { option })

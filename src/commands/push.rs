@@ -1,5 +1,6 @@
 //! The options of pushing.
 
+mod durations;
 mod otel;
 mod variables;
 
@@ -7,19 +8,17 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
-use jiff::SignedDuration;
+use bytesize::ByteSize;
 
+use super::env::{non_empty, variable};
 use crate::encode::identity::{DEFAULT_JOB, Identity};
 use crate::push::client::{Client, Credentials, Endpoint, Protocol, Secret, TlsFiles, parse_headers, parse_url};
 use crate::push::packing::Packer;
 use crate::storage::{Destination, Lane, Signal};
+use durations::DEFAULT_INTERVAL;
 use variables::Variables;
 
-const DEFAULT_INTERVAL: Duration = Duration::from_secs(15);
-const SHORTEST: Duration = Duration::from_millis(10);
-const LONGEST: Duration = Duration::from_secs(86_400);
-
-/// Where to push, and as whom.
+/// The destinations, and the job and instance to push as.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Pushing")]
 #[group(id = "push-options")]
@@ -65,7 +64,7 @@ pub struct Arguments {
 
     /// How long to wait for an answer
     #[arg(long = "remote-write.timeout", env = "DSH_EXPORTER_REMOTE_WRITE_TIMEOUT", value_name = "DURATION")]
-    #[arg(default_value = "30s", value_parser = duration)]
+    #[arg(default_value = "30s", value_parser = durations::parse)]
     timeout: Duration,
 
     #[command(flatten)]
@@ -87,51 +86,56 @@ pub struct Arguments {
 /// The options that only `serve` has.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Pushing")]
-pub struct Pace {
+pub struct ServeArguments {
     /// How often to push the totals and gauges
     ///
     /// [default: 15s; for OTLP $OTEL_METRIC_EXPORT_INTERVAL, if it is set]
     #[arg(long = "push.interval", env = "DSH_EXPORTER_PUSH_INTERVAL", value_name = "DURATION")]
-    #[arg(value_parser = duration)]
+    #[arg(value_parser = durations::parse)]
     pub interval: Option<Duration>,
 
     /// How much may wait in the state for each destination, such as 64MiB or 2GiB. Beyond it the oldest is dropped
     #[arg(long = "push.backlog-limit", env = "DSH_EXPORTER_PUSH_BACKLOG_LIMIT", value_name = "SIZE")]
-    #[arg(default_value = "256MiB", value_parser = size)]
+    #[arg(default_value = "256MiB", value_parser = parse_size)]
     pub backlog_limit: u64,
 }
 
-/// Settings that have been checked. Only the default instance is missing, which the state knows.
+/// The validated settings for pushing.
 #[derive(Clone)]
-pub struct Plan {
+pub struct PushConfig {
     pub endpoints: Vec<Endpoint>,
     identity: Identity,
 }
 
 impl Arguments {
-    pub fn plan(&self, interval: Option<Duration>, is_demo: bool) -> anyhow::Result<Plan> {
-        let hides = |name: &str| is_demo && is_for_real_data(name);
-        for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|name| hides(name)) {
+    pub fn config(&self, interval: Option<Duration>, is_demo: bool) -> anyhow::Result<PushConfig> {
+        let is_ignored = |name: &str| is_demo && is_for_real_data(name);
+        for name in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()).filter(|name| is_ignored(name))
+        {
             tracing::info!("a demo ignores {name}, so that made-up costs do not mix with real ones");
         }
-        let lookup = |name: &str| variable(name).filter(|_| !hides(name));
+        let lookup = |name: &str| variable(name).filter(|_| !is_ignored(name));
         let variables = Variables::new(&lookup);
         let mut endpoints = Vec::from_iter(self.remote_write(interval.unwrap_or(DEFAULT_INTERVAL))?);
         endpoints.extend(self.otlp.endpoints(interval, &variables)?);
-        // Without a destination, such variables were meant for another program.
+        // Without a destination, OpenTelemetry's variables are meant for another program.
         let mut identity = if endpoints.is_empty() { Identity::default() } else { variables.identity() };
-        if let Some(job) = given(&self.job).or_else(|| is_demo.then(|| format!("{DEFAULT_JOB}-demo"))) {
-            (identity.service, identity.namespace) = (job, None);
+        if let Some(job) = non_empty(self.job.as_deref()).or_else(|| is_demo.then(|| format!("{DEFAULT_JOB}-demo"))) {
+            identity.service = job;
+            identity.namespace = None;
         }
-        variables.complaints().for_each(|complaint| tracing::warn!("{complaint}"));
-        identity.instance = given(&self.instance).unwrap_or(identity.instance);
-        Ok(Plan { endpoints, identity })
+        variables.warnings().for_each(|warning| tracing::warn!("{warning}"));
+        identity.instance = non_empty(self.instance.as_deref()).unwrap_or(identity.instance);
+        Ok(PushConfig { endpoints, identity })
     }
 
     fn remote_write(&self, interval: Duration) -> anyhow::Result<Option<Endpoint>> {
         const HEADERS: &str = "DSH_EXPORTER_REMOTE_WRITE_HEADERS";
-        let Some(url) = given(&self.url) else { return Ok(None) };
-        let basic = match (given(&self.username), secret(&self.password_file, "DSH_EXPORTER_REMOTE_WRITE_PASSWORD")?) {
+        let Some(url) = non_empty(self.url.as_deref()) else { return Ok(None) };
+        let basic = match (
+            non_empty(self.username.as_deref()),
+            secret(&self.password_file, "DSH_EXPORTER_REMOTE_WRITE_PASSWORD")?,
+        ) {
             (Some(user), Some(password)) => Some((user, password)),
             (None, None) => None,
             _ => bail!("--remote-write.username and a password go together; only one is set"),
@@ -152,8 +156,9 @@ impl Arguments {
     }
 }
 
-impl Plan {
-    pub fn connect(mut self, state_id: &str) -> anyhow::Result<(Packer, Vec<Client>)> {
+impl PushConfig {
+    /// Makes a client for each endpoint. `state_id` is the instance, unless the user has named one.
+    pub fn into_clients(mut self, state_id: &str) -> anyhow::Result<(Packer, Vec<Client>)> {
         if self.identity.instance.is_empty() {
             self.identity.instance = state_id.into();
         }
@@ -173,40 +178,30 @@ pub fn is_for_real_data(name: &str) -> bool {
     (name.starts_with("DSH_EXPORTER_") || name.starts_with("OTEL_")) && ends.iter().any(|end| name.ends_with(end))
 }
 
-/// An empty value is none, as templates leave them.
-fn given(value: &Option<String>) -> Option<String> {
-    value.clone().filter(|value| !value.trim().is_empty())
-}
-
-fn variable(name: &str) -> Option<String> {
-    given(&std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()))
-}
-
+/// The secret in a file, or else in the variable `name`.
 fn secret(file: &Option<PathBuf>, name: &str) -> anyhow::Result<Option<Secret>> {
     ensure!(file.is_none() || variable(name).is_none(), "{name} and its file are both set; choose one");
     Ok(file.clone().map(Secret::File).or(variable(name).map(Secret::Text)))
 }
 
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse::<SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
-    let duration = duration.filter(|duration| (SHORTEST..=LONGEST).contains(duration));
-    duration.ok_or("expected a duration from 10ms to 24h, such as 15s")
-}
-
-fn size(text: &str) -> Result<u64, &'static str> {
-    let bytes = [("KiB", 10), ("MiB", 20), ("GiB", 30)]
-        .into_iter()
-        .find_map(|(unit, power)| text.strip_suffix(unit)?.trim().parse::<u64>().ok()?.checked_mul(1 << power));
-    bytes.filter(|bytes| *bytes > 0).ok_or("expected a whole number of KiB, MiB or GiB, such as 256MiB")
+/// A unit is required, so that `2048` cannot be mistaken for mebibytes.
+fn parse_size(text: &str) -> Result<u64, &'static str> {
+    let has_unit = text.contains(char::is_alphabetic);
+    match text.parse() {
+        // The parser gives `u64::MAX` for a size that is too large.
+        Ok(ByteSize(bytes)) if has_unit && (1..u64::MAX).contains(&bytes) => Ok(bytes),
+        _ => Err("expected a size with a unit, such as 256MiB or 2GB"),
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::size;
+    use super::parse_size;
 
     #[test]
-    fn a_size_has_a_binary_unit() {
-        assert_eq!(["1KiB", "3 MiB", "2GiB"].map(size), [Ok(1024), Ok(3 << 20), Ok(2 << 30)]);
-        assert!(["1GB", "1G", "1gibi", "4096", "0KiB", "99999999999GiB"].map(size).iter().all(Result::is_err));
+    fn a_size_is_positive_and_has_a_unit() {
+        assert_eq!(["1KiB", "3 MiB", "2GiB"].map(parse_size), [Ok(1024), Ok(3 << 20), Ok(2 << 30)]);
+        assert_eq!(["1GB", "1.5GiB"].map(parse_size), [Ok(1_000_000_000), Ok(3 << 29)]);
+        assert!(["", "1gibi", "4096", "0KiB", "-1MiB", "99999999999GiB"].map(parse_size).iter().all(Result::is_err));
     }
 }

@@ -60,7 +60,7 @@ pub struct Arguments {
     push: push::Arguments,
 
     #[command(flatten)]
-    pace: push::Pace,
+    pace: push::ServeArguments,
 
     #[command(flatten)]
     ingest: ingest::Arguments,
@@ -80,7 +80,7 @@ fn count_from(text: &str) -> Result<CountFrom, String> {
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let config = Arc::new(arguments.input.config()?);
-    let plan = arguments.push.plan(arguments.pace.interval, arguments.demo.is_on)?;
+    let plan = arguments.push.config(arguments.pace.interval, arguments.demo.is_on)?;
     let mut server =
         Server::bind(&arguments.listen, arguments.web_config.as_deref()).map_err(|error| anyhow!("{error}"))?;
     let terminated = runtime.block_on(async { termination() })?;
@@ -93,7 +93,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let count_from = arguments.count_from.map_or(default_start, |CountFrom(time)| time);
     let in_state = |problem| state::Error { folder: folder.clone(), problem };
 
-    let (packer, clients) = plan.clone().connect(&state::id(&folder).map_err(in_state)?)?;
+    let (packer, clients) = plan.clone().into_clients(&state::id(&folder).map_err(in_state)?)?;
     let mut books = Books::open(&folder, count_from, config.clone()).map_err(in_state)?;
     let (board, urls) = (books.board().clone(), server.urls());
     announce_start(&urls, &stores, count_from, books.meta().count_from);
@@ -103,7 +103,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         tracing::info!("scan and show read the demo with --store {}", demo.store().display());
     }
     if demo.is_some() && !packer.lanes.is_empty() {
-        let (packer, clients) = plan.connect(&packer.identity.instance)?;
+        let (packer, clients) = plan.into_clients(&packer.identity.instance)?;
         backfill::send_demo_past(
             stores[0].clone(),
             config.clone(),

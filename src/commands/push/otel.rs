@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use hyper::Uri;
 
-use super::variables::{Variables, boolean, delay, one_of, timeout};
-use super::{DEFAULT_INTERVAL, given};
+use super::durations::{DEFAULT_INTERVAL, parse_millis, parse_timeout_millis};
+use super::variables::{Variables, boolean, one_of};
+use crate::commands::env::non_empty;
 use crate::push::client::{Credentials, Endpoint, Protocol, TlsFiles, parse_headers, parse_url};
 use crate::storage::{Destination, Lane, Signal};
 
@@ -49,22 +50,22 @@ impl Arguments {
         Signal::ALL.into_iter().filter(is_wanted).filter_map(endpoint).collect()
     }
 
-    /// Whether a variable turns a signal off, which it cannot do to one that an option asks for.
-    fn is_turned_off(&self, upper: &str, variables: &Variables) -> bool {
-        let may_say = |is_off: bool| {
-            let is_asked_for = given(&self.endpoint).is_some() || !self.signals.is_empty();
+    /// Whether a variable turns a signal off. If an option asks for the signal, the variable is ignored with a warning.
+    fn is_turned_off(&self, signal_name: &str, variables: &Variables) -> bool {
+        let unless_overridden = |is_off: bool| {
+            let is_asked_for = non_empty(self.endpoint.as_deref()).is_some() || !self.signals.is_empty();
             ensure!(!(is_off && is_asked_for), "the --otlp options win; --otlp.signals says what to send");
             Ok(is_off)
         };
         let lacks_otlp = |list: &str| !list.split(',').any(|name| name.trim().eq_ignore_ascii_case("otlp"));
-        let by_list = |list: &str| {
+        let parse_exporters = |list: &str| {
             let known = ["none", "console", "logging", "prometheus", "zipkin"].map(|name| (name, ()));
             let is_known = |name: &str| one_of(&known, name.trim()).is_ok();
             ensure!(!lacks_otlp(list) || list.split(',').all(is_known), "{list:?} is not supported; use otlp or none");
-            may_say(lacks_otlp(list))
+            unless_overridden(lacks_otlp(list))
         };
-        variables.first(&["OTEL_SDK_DISABLED"], |text| may_say(boolean(text)?)) == Some(true)
-            || variables.first(&[format!("OTEL_{upper}_EXPORTER")], by_list) == Some(true)
+        variables.first(&["OTEL_SDK_DISABLED"], |text| unless_overridden(boolean(text)?)) == Some(true)
+            || variables.first(&[format!("OTEL_{signal_name}_EXPORTER")], parse_exporters) == Some(true)
     }
 
     fn endpoint(
@@ -73,33 +74,38 @@ impl Arguments {
         interval: Option<Duration>,
         variables: &Variables,
     ) -> anyhow::Result<Option<Endpoint>> {
-        let upper = signal.name().to_uppercase();
-        let names = |name: &str| [format!("OTEL_EXPORTER_OTLP_{upper}_{name}"), format!("OTEL_EXPORTER_OTLP_{name}")];
-        let ([own, shared], option) = (names("ENDPOINT"), given(&self.endpoint));
-        if option.is_none() && !variables.has(&own) && !variables.has(&shared) || self.is_turned_off(&upper, variables)
-        {
+        let signal_name = signal.name().to_uppercase();
+        let names =
+            |name: &str| [format!("OTEL_EXPORTER_OTLP_{signal_name}_{name}"), format!("OTEL_EXPORTER_OTLP_{name}")];
+        let [own, shared] = names("ENDPOINT");
+        let option = non_empty(self.endpoint.as_deref());
+        let has_url = option.is_some() || variables.is_set(&own) || variables.is_set(&shared);
+        if !has_url || self.is_turned_off(&signal_name, variables) {
             return Ok(None);
         }
 
         let protocol =
             self.protocol.or_else(|| variables.first(&names("PROTOCOL"), protocol)).unwrap_or(Protocol::Http);
         let is_insecure = variables.first(&names("INSECURE"), boolean).unwrap_or(false);
-        let parse = |text: &str, is_base| url(text, is_base, signal, protocol, is_insecure);
+        let parse = |text: &str, is_base| signal_url(text, is_base, signal, protocol, is_insecure);
         let url = match option {
             Some(base) => Some(parse(&base, true).context("--otlp.endpoint")?),
-            // What was meant for another server must not go to the shared one because of a slip.
-            None if variables.has(&own) => variables.first(&[own], |text| parse(text, false)),
+            // A typing error in a signal's own URL must not send its data to the shared URL.
+            None if variables.is_set(&own) => variables.first(&[own], |text| parse(text, false)),
             None => variables.first(&[shared], |text| parse(text, true)),
         };
         let Some(url) = url else { return Ok(None) };
 
+        // Only cumulative temporality is supported. The variable is read to warn of any other value.
         variables.first(&names("TEMPORALITY_PREFERENCE")[..1], |text| one_of(&[("cumulative", ())], text));
-        let (pace, longest) = match signal {
+        let (interval_variable, max_interval) = match signal {
             Signal::Metrics => ("OTEL_METRIC_EXPORT_INTERVAL", Duration::MAX),
             Signal::Traces => ("OTEL_BSP_SCHEDULE_DELAY", Duration::from_secs(5)),
             Signal::Logs => ("OTEL_BLRP_SCHEDULE_DELAY", Duration::from_secs(5)),
         };
-        let interval = interval.map(|interval| interval.min(longest)).or_else(|| variables.first(&[pace], delay));
+        let interval = interval
+            .map(|interval| interval.min(max_interval))
+            .or_else(|| variables.first(&[interval_variable], parse_millis));
         let file = |name: &str| variables.first(&names(name), |path| Ok(PathBuf::from(path)));
         let compression = |text: &str| one_of(&[("gzip", true), ("none", false)], text);
         Ok(Some(Endpoint {
@@ -113,8 +119,8 @@ impl Arguments {
             },
             tls: TlsFiles { ca: file("CERTIFICATE"), certificate: file("CLIENT_CERTIFICATE"), key: file("CLIENT_KEY") },
             gzip: variables.first(&names("COMPRESSION"), compression).unwrap_or(true),
-            timeout: variables.first(&names("TIMEOUT"), timeout).unwrap_or(Duration::from_secs(10)),
-            interval: interval.unwrap_or(DEFAULT_INTERVAL.min(longest)),
+            timeout: variables.first(&names("TIMEOUT"), parse_timeout_millis).unwrap_or(Duration::from_secs(10)),
+            interval: interval.unwrap_or(DEFAULT_INTERVAL.min(max_interval)),
         }))
     }
 }
@@ -123,7 +129,8 @@ fn protocol(text: &str) -> anyhow::Result<Protocol> {
     one_of(&[("http/protobuf", Protocol::Http), ("grpc", Protocol::Grpc)], text)
 }
 
-fn url(text: &str, is_base: bool, signal: Signal, protocol: Protocol, is_insecure: bool) -> anyhow::Result<Uri> {
+/// The URL to post a signal to. A base URL gains the signal's path.
+fn signal_url(text: &str, is_base: bool, signal: Signal, protocol: Protocol, is_insecure: bool) -> anyhow::Result<Uri> {
     let lacks_scheme = protocol == Protocol::Grpc && !text.contains("://");
     let scheme = if is_insecure { "http" } else { "https" };
     let url = parse_url(&if lacks_scheme { format!("{scheme}://{text}") } else { text.into() })?;
@@ -146,11 +153,11 @@ fn url(text: &str, is_base: bool, signal: Signal, protocol: Protocol, is_insecur
 mod tests {
     use super::*;
 
-    /// The endpoints and the warnings. Variables are named by their ends.
+    /// The endpoints and the warnings. Each variable is given by the end of its name.
     fn read(arguments: &Arguments, interval: Option<Duration>, set: &[(&str, &str)]) -> (Vec<Endpoint>, Vec<String>) {
         let lookup = |name: &str| set.iter().find(|(key, _)| name.ends_with(key)).map(|(_, value)| value.to_string());
         let variables = Variables::new(&lookup);
-        (arguments.endpoints(interval, &variables).unwrap(), variables.complaints().collect())
+        (arguments.endpoints(interval, &variables).unwrap(), variables.warnings().collect())
     }
 
     fn urls(variables: &[(&str, &str)]) -> Vec<String> {
