@@ -29,7 +29,7 @@ impl Arguments {
     pub fn router(&self, server: &mut Server, config: Arc<Config>, feed: Feed) -> anyhow::Result<Router> {
         let Some(path) = &self.token_file else { return Ok(Router::new()) };
         let router = ingest::router(Tokens::load(path)?, config, feed)?;
-        server.admit_senders(ingest::PATH);
+        server.enable_ingest(ingest::PATH);
         tracing::info!("taking sessions from the harness plugin at {}{}", server.urls()[0], ingest::PATH);
         Ok(router)
     }

@@ -114,7 +114,8 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let page = arguments.page.router(&server, stores.clone(), config.clone(), board.clone());
     let (follower, feed) = Follower::new(stores, !arguments.no_watch, books, config.clone()).map_err(in_state)?;
     let ingest = arguments.ingest.router(&mut server, config, feed.clone())?;
-    let router = arguments.page.hosts(&server).shield(routes::router(board.clone())).merge(page).merge(ingest);
+    let router =
+        arguments.page.hosts(&server).restrict_browsers(routes::router(board.clone())).merge(page).merge(ingest);
 
     let (ended, has_ended) = tokio::sync::oneshot::channel::<()>();
     let (ready, is_ready) = std::sync::mpsc::channel::<()>();

@@ -1,11 +1,10 @@
 //! The endpoints that Prometheus and supervisors call.
 
-use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
 use axum::extract::State;
-use axum::http::header::{ACCEPT, USER_AGENT};
+use axum::http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -14,7 +13,7 @@ use tokio::sync::Semaphore;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::encode::exposition;
-use crate::http::server::{Peer, encoded};
+use crate::http::server::Peer;
 use crate::metrics::Board;
 use crate::{lock, now};
 
@@ -65,9 +64,11 @@ async fn metrics(
             Some(scraper) => lock(&shared.board).scrape(scraper, now()),
             None => lock(&shared.board).look(now()),
         };
-        encoded(&headers, exposition::CONTENT_TYPE, |mut out| {
-            exposition::encode(samples, &mut out).map_err(io::Error::other)
-        })
+        let mut body = Vec::new();
+        match exposition::encode(samples, &mut body) {
+            Ok(()) => ([(CONTENT_TYPE, exposition::CONTENT_TYPE)], body).into_response(),
+            Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        }
     };
     tokio::task::spawn_blocking(render).await.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR).into_response()
 }

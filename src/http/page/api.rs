@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::{Path, State};
-use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use serde::Serialize;
@@ -16,7 +17,6 @@ use super::Sources;
 use super::lapsing::Lapsing;
 use super::list::{Past, listing};
 use super::open::OpenSessions;
-use crate::http::server::encoded;
 use crate::metrics::session_label;
 use crate::model::Name;
 use crate::report::history::{EventRow, Request, Shown};
@@ -47,16 +47,12 @@ pub fn router(sources: Sources) -> Router {
 
 impl Api {
     /// Does the work off the thread that answers scrapes. `None` means that there is no such thing.
-    async fn answer(
-        &self,
-        headers: HeaderMap,
-        work: impl FnOnce(&Arc<Sources>) -> Option<Vec<u8>> + Send + 'static,
-    ) -> Response {
+    async fn answer(&self, work: impl FnOnce(&Arc<Sources>) -> Option<Vec<u8>> + Send + 'static) -> Response {
         let (turn, sources) = (self.turns.clone().acquire_owned().await, self.sources.clone());
         let respond = move || {
             let _turn = turn;
             match work(&sources) {
-                Some(json) => encoded(&headers, "application/json", |out| out.write_all(&json)),
+                Some(json) => ([(CONTENT_TYPE, "application/json")], json).into_response(),
                 None => StatusCode::NOT_FOUND.into_response(),
             }
         };
@@ -72,9 +68,9 @@ fn number<T: FromStr>(uri: &Uri, key: &str) -> Option<T> {
     uri.query()?.split('&').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('=')?.parse().ok())
 }
 
-async fn sessions(State(api): State<Arc<Api>>, uri: Uri, headers: HeaderMap) -> Response {
+async fn sessions(State(api): State<Arc<Api>>, uri: Uri) -> Response {
     let past = api.past.get();
-    api.answer(headers, move |sources| json(&listing(&past, sources, number(&uri, "since").unwrap_or(0)))).await
+    api.answer(move |sources| json(&listing(&past, sources, number(&uri, "since").unwrap_or(0)))).await
 }
 
 /// A session, without the first `from` requests and their events, which the browser has.
@@ -92,7 +88,7 @@ struct SessionUpdate<'a> {
     subagents: &'a [Name],
 }
 
-async fn session(State(api): State<Arc<Api>>, Path(name): Path<String>, uri: Uri, headers: HeaderMap) -> Response {
+async fn session(State(api): State<Arc<Api>>, Path(name): Path<String>, uri: Uri) -> Response {
     let sessions = api.open.get();
     let work = move |sources: &Arc<Sources>| {
         let open = sessions.get(&name);
@@ -118,7 +114,7 @@ async fn session(State(api): State<Arc<Api>>, Path(name): Path<String>, uri: Uri
             subagents: &history.subagents,
         })
     };
-    api.answer(headers, work).await
+    api.answer(work).await
 }
 
 #[derive(Serialize)]
@@ -128,7 +124,7 @@ struct Messages<'a> {
     removed: Vec<Shown<'a>>,
 }
 
-async fn messages(State(api): State<Arc<Api>>, Path(name): Path<String>, uri: Uri, headers: HeaderMap) -> Response {
+async fn messages(State(api): State<Arc<Api>>, Path(name): Path<String>, uri: Uri) -> Response {
     let sessions = api.open.get();
     let work = move |sources: &Arc<Sources>| {
         let (open, request) = (sessions.get(&name), number(&uri, "request"));
@@ -140,5 +136,5 @@ async fn messages(State(api): State<Arc<Api>>, Path(name): Path<String>, uri: Ur
         }
         json(&Messages { request, visible: transcript.visible(request), removed: transcript.removed(request) })
     };
-    api.answer(headers, work).await
+    api.answer(work).await
 }

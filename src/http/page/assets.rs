@@ -7,12 +7,12 @@ use axum::response::Html;
 use axum::routing::get;
 
 macro_rules! files {
-    ($($kind:literal: $($name:literal)+;)+) => {
-        &[$($((concat!("/assets/", $name), $kind, include_str!(concat!("assets/", $name)))),+),+]
+    ($($content_type:literal: $($name:literal)+;)+) => {
+        &[$($((concat!("/assets/", $name), $content_type, include_str!(concat!("assets/", $name)))),+),+]
     };
 }
 
-/// Each file's path, type and content.
+/// Each file's path, content type and content.
 const FILES: &[(&str, &str, &str)] = files! {
     "image/svg+xml": "icon.svg";
     "text/css; charset=utf-8": "list.css" "session.css" "style.css";
@@ -22,15 +22,15 @@ const FILES: &[(&str, &str, &str)] = files! {
 };
 
 pub fn router() -> Router {
-    let pages = Router::new().route("/", get(shell)).route("/session/{*address}", get(shell));
-    let serve = |router: Router, &(path, kind, content): &(&str, &'static str, &'static str)| {
-        router.route(path, get(async move || ([(CONTENT_TYPE, kind)], content)))
+    let pages = Router::new().route("/", get(index)).route("/session/{*address}", get(index));
+    let serve = |router: Router, &(path, content_type, content): &(&str, &'static str, &'static str)| {
+        router.route(path, get(async move || ([(CONTENT_TYPE, content_type)], content)))
     };
     FILES.iter().fold(pages, serve)
 }
 
-/// Every address gets the same shell. Its links are relative, so that it works under a reverse proxy's prefix.
-async fn shell(uri: Uri) -> Html<String> {
+/// Every address gets the same HTML. Its links are relative, so that it works under a reverse proxy's prefix.
+async fn index(uri: Uri) -> Html<String> {
     let depth = uri.path().matches('/').count() - 1;
     Html(include_str!("assets/index.html").replace("{root}", &"../".repeat(depth)))
 }

@@ -1,4 +1,4 @@
-//! Keeps a foreign web page from reading the exporter through the user's browser.
+//! Keeps another web site from reading the exporter through the user's browser.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 
-const HEADERS: [(&str, &str); 6] = [
+const SECURITY_HEADERS: [(&str, &str); 6] = [
     (
         "content-security-policy",
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -42,7 +42,7 @@ impl Hosts {
         Self { names: names.into(), on_loopback }
     }
 
-    fn admit(&self, headers: &HeaderMap) -> bool {
+    fn allows(&self, headers: &HeaderMap) -> bool {
         let authority = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
         authority.is_some_and(|authority| {
             let host = authority.host().trim_end_matches('.');
@@ -52,15 +52,15 @@ impl Hosts {
         })
     }
 
-    /// Refuses browsers, and only browsers, under unknown names: scrapers come by any name that leads here.
+    /// Rejects a browser that uses an unknown host name. Other clients, such as scrapers, may use any name.
     ///
-    /// It applies on loopback, where the user counts on nobody else reading the metrics.
-    pub fn shield(self, router: Router) -> Router {
+    /// The check applies only on loopback, where the user expects that nobody else can read the metrics.
+    pub fn restrict_browsers(self, router: Router) -> Router {
         let check = async |State(hosts): State<Self>, request: Request, next: Next| {
             let headers = request.headers();
             let is_browser = headers.contains_key(ACCEPT_LANGUAGE)
                 || headers.get(USER_AGENT).is_some_and(|agent| agent.as_bytes().starts_with(b"Mozilla/"));
-            if hosts.on_loopback && is_browser && !hosts.admit(headers) {
+            if hosts.on_loopback && is_browser && !hosts.allows(headers) {
                 return (StatusCode::FORBIDDEN, UNKNOWN_HOST).into_response();
             }
             next.run(request).await
@@ -69,14 +69,15 @@ impl Hosts {
     }
 }
 
+/// Rejects every client that uses an unknown host name, and adds the security headers.
 pub async fn protect_page(State(hosts): State<Hosts>, request: Request, next: Next) -> Response {
-    if !hosts.admit(request.headers()) {
-        return (StatusCode::FORBIDDEN, HEADERS, UNKNOWN_HOST).into_response();
+    if !hosts.allows(request.headers()) {
+        return (StatusCode::FORBIDDEN, SECURITY_HEADERS, UNKNOWN_HOST).into_response();
     }
-    (HEADERS, next.run(request).await).into_response()
+    (SECURITY_HEADERS, next.run(request).await).into_response()
 }
 
-/// Other sites may link to the page, which is an empty shell, but may not even set off the reading of its data.
+/// Rejects requests for data from other sites. They may still link to the page, since its HTML holds no data.
 pub async fn same_origin_only(request: Request, next: Next) -> Response {
     if request.headers().get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none") {
         return (StatusCode::FORBIDDEN, "Only the page itself may read this.\n").into_response();

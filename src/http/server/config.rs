@@ -3,13 +3,12 @@
 //! Nothing here derives `Debug`, because the file holds secrets.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_saphyr::{Error as YamlError, MessageFormatter, Spanned, UserMessageFormatter};
 
-use super::Error;
+use super::error::ConfigError;
 
 /// The whole file.
 #[derive(Default, Deserialize)]
@@ -55,7 +54,7 @@ pub enum TlsVersion {
 #[serde(deny_unknown_fields)]
 pub struct HttpConfig {
     pub headers: Option<BTreeMap<String, Spanned<String>>>,
-    /// Has no effect: clients fall back to HTTP/1.1 by themselves.
+    /// This has no effect. Clients fall back to HTTP/1.1 by themselves.
     #[serde(rename = "http2")]
     _http2: Option<bool>,
 }
@@ -70,16 +69,16 @@ pub struct RateLimit {
 }
 
 impl Config {
-    /// Parses the file. One that is empty, or all comments, configures nothing.
-    pub fn parse(yaml: &[u8]) -> Result<Config, Problem> {
-        serde_saphyr::from_slice::<Option<Config>>(yaml).map(Option::unwrap_or_default).map_err(|error| Problem {
+    /// Parses the file. A file that is empty or has only comments configures nothing.
+    pub fn parse(yaml: &[u8]) -> Result<Config, ConfigError> {
+        serde_saphyr::from_slice::<Option<Config>>(yaml).map(Option::unwrap_or_default).map_err(|error| ConfigError {
             line: error.location().map(|location| location.line()),
             message: describe_without_secrets(error.without_snippet()),
         })
     }
 }
 
-/// The parser quotes what it stumbled on, which may be a misplaced password, hash or key.
+/// The parser quotes the text that it cannot parse, which may be a misplaced password, hash or key.
 fn describe_without_secrets(error: &YamlError) -> String {
     let looks_like_key =
         |text: &str| text.len() < 40 && text.chars().all(|c| c.is_ascii_alphabetic() || "_-".contains(c));
@@ -93,28 +92,5 @@ fn describe_without_secrets(error: &YamlError) -> String {
             format!("wrong kind of value; write {expected}")
         }
         _ => format!("{}; correct the YAML", UserMessageFormatter.format_message(error)),
-    }
-}
-
-/// What is wrong with the configuration, and how to fix it.
-pub struct Problem {
-    line: Option<u64>,
-    message: String,
-}
-
-impl Problem {
-    /// A problem with the file as a whole.
-    pub fn new(message: impl Into<String>) -> Problem {
-        Problem { line: None, message: message.into() }
-    }
-
-    /// A problem with one value.
-    pub fn at<T>(value: &Spanned<T>, message: impl Into<String>) -> Problem {
-        Problem { line: Some(value.referenced.line()), message: message.into() }
-    }
-
-    /// Names the file that has the problem.
-    pub fn in_file(self, path: &Path) -> Error {
-        Error::Config { path: path.to_owned(), line: self.line, problem: self.message }
     }
 }

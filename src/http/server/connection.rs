@@ -17,68 +17,77 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio_rustls::server::TlsStream;
+use tower_http::compression::{CompressionLayer, CompressionLevel};
 
 use super::auth::Authenticator;
-use super::pool::{Activity, ActivityReport};
+use super::limits::Limits;
+use super::listen::Peer;
+use super::pool::{Activity, ActivitySender};
 use super::settings::Settings;
 use super::socket::Socket;
 use super::tls::Tls;
-use super::{Limits, Peer};
 
 const USE_HTTPS: &[u8] = b"HTTP/1.0 400 Bad Request\r\n\r\nThis port speaks TLS: use https://\n";
 
 /// What all connections share.
-pub struct Site {
+pub struct Shared {
     router: TowerToHyperService<axum::Router>,
     authenticator: Authenticator,
     limits: Limits,
-    /// The path that basic authentication leaves alone.
-    self_guarded: Option<&'static str>,
+    /// A path that checks credentials itself, so basic authentication does not apply to it.
+    auth_exempt_path: Option<&'static str>,
 }
 
-impl Site {
-    /// Prepares to serve `router`.
-    pub fn new(router: axum::Router, limits: Limits, self_guarded: Option<&'static str>) -> Site {
-        Site { router: TowerToHyperService::new(router), authenticator: Authenticator::new(), limits, self_guarded }
+impl Shared {
+    /// Prepares to serve `router`, with gzip for the clients that accept it.
+    pub fn new(router: axum::Router, limits: Limits, auth_exempt_path: Option<&'static str>) -> Shared {
+        // Compression runs on the thread that serves all connections, so it has to be quick.
+        let router = router.layer(CompressionLayer::new().quality(CompressionLevel::Fastest));
+        Shared {
+            router: TowerToHyperService::new(router),
+            authenticator: Authenticator::new(),
+            limits,
+            auth_exempt_path,
+        }
     }
 }
 
 /// Serves a client until it leaves or `updates` changes or closes.
 ///
-/// A connection lives under one version of the settings, so keep-alive cannot outlast a revoked certificate or user.
+/// A connection uses one version of the settings, so keep-alive cannot outlast a revoked certificate or user.
 pub async fn serve(
-    site: Arc<Site>,
+    shared: Arc<Shared>,
     stream: TcpStream,
     peer: Peer,
-    activity: ActivityReport,
+    activity: ActivitySender,
     mut updates: watch::Receiver<Arc<Settings>>,
 ) {
     let settings = updates.borrow_and_update().clone();
-    let socket = Socket::new(stream, activity.clone(), site.limits.stalled_write);
-    let connection = Connection { site, settings, peer, activity };
+    let socket = Socket::new(stream, activity.clone(), shared.limits.stalled_write);
+    let connection = Connection { shared, settings, peer, activity };
     if let Err(error) = connection.run(socket, updates).await {
         tracing::debug!(client = %peer.0, "connection ended: {error}");
     }
 }
 
 struct Connection {
-    site: Arc<Site>,
+    shared: Arc<Shared>,
     settings: Arc<Settings>,
     peer: Peer,
-    activity: ActivityReport,
+    activity: ActivitySender,
 }
 
 impl Connection {
     async fn run(&self, socket: Socket, mut updates: watch::Receiver<Arc<Settings>>) -> io::Result<()> {
-        let Some(tls) = &self.settings.tls else { return self.speak_http(socket, updates).await };
+        let Some(tls) = &self.settings.tls else { return self.serve_http(socket, updates).await };
         let stream = tokio::select! {
-            stream = tokio::time::timeout(self.site.limits.handshake, handshake(tls, socket)) => stream??,
+            stream = tokio::time::timeout(self.shared.limits.handshake, handshake(tls, socket)) => stream??,
             _ = updates.changed() => return Ok(()),
         };
-        self.speak_http(stream, updates).await
+        self.serve_http(stream, updates).await
     }
 
-    async fn speak_http(
+    async fn serve_http(
         &self,
         stream: impl AsyncRead + AsyncWrite + Unpin,
         mut updates: watch::Receiver<Arc<Settings>>,
@@ -86,12 +95,12 @@ impl Connection {
         let mut http = pin!(
             http1::Builder::new()
                 .timer(TokioTimer::new())
-                .header_read_timeout(self.site.limits.headers)
-                .max_header_size(self.site.limits.header_bytes)
+                .header_read_timeout(self.shared.limits.headers)
+                .max_header_size(self.shared.limits.header_bytes)
                 .serve_connection(TokioIo::new(stream), service_fn(|request| self.respond(request)))
         );
         tokio::select! {
-            // Checked first, so that a client that pipelines requests cannot put off the new settings.
+            // Updates are checked first, so that a client that pipelines requests cannot delay the new settings.
             biased;
             _ = updates.changed() => http.as_mut().graceful_shutdown(),
             result = &mut http => return result.map_err(io::Error::other),
@@ -100,12 +109,12 @@ impl Connection {
     }
 
     async fn respond(&self, mut request: Request<Incoming>) -> Result<Response, Infallible> {
-        let admitted = self.site.self_guarded == Some(request.uri().path())
-            || self.site.authenticator.admits(&self.settings.users, request.headers(), self.peer.0.ip()).await;
-        let mut response = if admitted {
+        let is_authorized = self.shared.auth_exempt_path == Some(request.uri().path())
+            || self.shared.authenticator.is_authorized(&self.settings.users, request.headers(), self.peer.0.ip()).await;
+        let mut response = if is_authorized {
             request.extensions_mut().insert(self.peer);
             self.activity.send_replace(Activity::Handling);
-            let response = self.site.router.call(request).await?;
+            let response = self.shared.router.call(request).await?;
             self.activity.send_replace(Activity::WaitingSince(Instant::now()));
             response
         } else {

@@ -1,4 +1,4 @@
-//! Binding addresses and accepting connections on them.
+//! Binds addresses and accepts connections on them.
 
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
@@ -8,11 +8,15 @@ use std::time::{Duration, Instant};
 
 use tokio::net::{TcpListener, TcpStream};
 
-use super::{Error, Peer};
+use super::error::Error;
 
 const ADDRESS_FORMS: &str = "write HOST:PORT, such as 127.0.0.1:9465 or [::1]:9465, or :PORT for all interfaces";
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 const ACCEPT_WARNING_INTERVAL: Duration = Duration::from_secs(60);
+
+/// The client's address, found in the extensions of every request. An IPv4 client of an IPv6 socket appears as IPv4.
+#[derive(Clone, Copy, Debug)]
+pub struct Peer(pub SocketAddr);
 
 /// A bound socket that belongs to no runtime yet.
 pub struct Listener {
@@ -31,7 +35,7 @@ impl Listener {
 /// Binds all of `addresses`, or none.
 pub fn bind_all(addresses: &[String]) -> Result<Vec<Listener>, Error> {
     if addresses.is_empty() {
-        return Err(Error::Listen { address: String::new(), problem: format!("no address given; {ADDRESS_FORMS}") });
+        return Err(Error::Listen { address: String::new(), message: format!("no address given; {ADDRESS_FORMS}") });
     }
     let mut listeners = Vec::new();
     for address in addresses {
@@ -42,7 +46,7 @@ pub fn bind_all(addresses: &[String]) -> Result<Vec<Listener>, Error> {
                 ErrorKind::AddrNotAvailable => "give --web.listen-address an address of this machine",
                 _ => ADDRESS_FORMS,
             };
-            Error::Listen { address: address.clone(), problem: format!("{error}; {fix}") }
+            Error::Listen { address: address.clone(), message: format!("{error}; {fix}") }
         })?);
     }
     Ok(listeners)
@@ -108,7 +112,7 @@ impl Acceptor {
 
     fn poll_accept(&mut self, context: &mut Context<'_>) -> Poll<io::Result<(TcpStream, SocketAddr)>> {
         for _ in 0..self.sockets.len() {
-            // Rotating keeps a flood on one socket from hiding the others.
+            // The sockets take turns, so that a busy one cannot starve the others.
             self.sockets.rotate_left(1);
             if let ready @ Poll::Ready(_) = self.sockets[0].poll_accept(context) {
                 return ready;

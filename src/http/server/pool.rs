@@ -1,4 +1,4 @@
-//! The cap on connections: a newcomer always gets in, and the least deserving connection makes room.
+//! Limits the open connections. A new connection is always accepted, and another one is closed to make room.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -11,16 +11,17 @@ use tokio::task::{AbortHandle, JoinSet};
 /// What a connection is doing, ordered from the first to evict to the last.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Activity {
-    /// Waiting since it was opened or last took bytes from us. Bytes that it sends do not count: they can be dripped.
+    /// The connection has been idle since it opened or since the last write to it. Reads do not count, because a
+    /// client could keep its place by sending one byte at a time.
     WaitingSince(Instant),
-    /// The router is working on its request.
+    /// The router is handling the connection's request.
     Handling,
 }
 
 /// Where a connection reports its [`Activity`].
-pub type ActivityReport = watch::Sender<Activity>;
+pub type ActivitySender = watch::Sender<Activity>;
 
-struct Member {
+struct Entry {
     client: IpAddr,
     activity: watch::Receiver<Activity>,
     task: AbortHandle,
@@ -29,39 +30,39 @@ struct Member {
 /// The open connections.
 pub struct Pool {
     capacity: usize,
-    members: Vec<Member>,
+    entries: Vec<Entry>,
     tasks: JoinSet<()>,
 }
 
 impl Pool {
     /// A pool of at most `capacity` connections.
     pub fn new(capacity: usize) -> Pool {
-        Pool { capacity, members: Vec::new(), tasks: JoinSet::new() }
+        Pool { capacity, entries: Vec::new(), tasks: JoinSet::new() }
     }
 
     /// Spawns a connection, evicting another if the pool is full.
-    pub fn admit<F>(&mut self, client: IpAddr, serve: impl FnOnce(ActivityReport) -> F)
+    pub fn spawn<F>(&mut self, client: IpAddr, serve: impl FnOnce(ActivitySender) -> F)
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        self.forget_finished();
-        if self.members.len() >= self.capacity {
+        self.remove_finished();
+        if self.entries.len() >= self.capacity {
             self.evict();
         }
         let (report, activity) = watch::channel(Activity::WaitingSince(Instant::now()));
-        self.members.push(Member { client, activity, task: self.tasks.spawn(serve(report)) });
+        self.entries.push(Entry { client, activity, task: self.tasks.spawn(serve(report)) });
     }
 
     /// Closes the longest-waiting connection of the address that holds the most.
     pub fn evict(&mut self) {
-        self.forget_finished();
-        let mut held = HashMap::<IpAddr, usize>::new();
-        for member in &self.members {
-            *held.entry(member.client).or_default() += 1;
+        self.remove_finished();
+        let mut per_client = HashMap::<IpAddr, usize>::new();
+        for entry in &self.entries {
+            *per_client.entry(entry.client).or_default() += 1;
         }
-        let claim = |member: &Member| (Reverse(held[&member.client]), *member.activity.borrow());
-        if let Some(index) = (0..self.members.len()).min_by_key(|&index| claim(&self.members[index])) {
-            let evicted = self.members.swap_remove(index);
+        let eviction_order = |entry: &Entry| (Reverse(per_client[&entry.client]), *entry.activity.borrow());
+        if let Some(index) = (0..self.entries.len()).min_by_key(|&index| eviction_order(&self.entries[index])) {
+            let evicted = self.entries.swap_remove(index);
             evicted.task.abort();
             tracing::debug!(client = %evicted.client, "closed a connection to make room");
         }
@@ -73,8 +74,8 @@ impl Pool {
         self.tasks.shutdown().await;
     }
 
-    fn forget_finished(&mut self) {
+    fn remove_finished(&mut self) {
         while self.tasks.try_join_next().is_some() {}
-        self.members.retain(|member| !member.task.is_finished());
+        self.entries.retain(|entry| !entry.task.is_finished());
     }
 }

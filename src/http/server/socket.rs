@@ -1,4 +1,4 @@
-//! A client's socket, which gives up when the client stops reading.
+//! A client's socket, with a timeout for a client that stops reading.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -9,25 +9,25 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep};
 
-use super::pool::{Activity, ActivityReport};
+use super::pool::{Activity, ActivitySender};
 
 /// A TCP stream whose writes report their progress, and fail after making none for a while.
 pub struct Socket {
     stream: TcpStream,
-    activity: ActivityReport,
-    patience: Duration,
+    activity: ActivitySender,
+    write_timeout: Duration,
     stall: Option<Pin<Box<Sleep>>>,
 }
 
 impl Socket {
-    /// Wraps `stream`. A write may be blocked for as long as `patience`.
-    pub fn new(stream: TcpStream, activity: ActivityReport, patience: Duration) -> Socket {
+    /// Wraps `stream`. A write may be blocked for as long as `write_timeout`.
+    pub fn new(stream: TcpStream, activity: ActivitySender, write_timeout: Duration) -> Socket {
         // Only latency is lost if this fails.
         let _ = stream.set_nodelay(true);
-        Socket { stream, activity, patience, stall: None }
+        Socket { stream, activity, write_timeout, stall: None }
     }
 
-    /// The first byte that the client sends, left in place. Zero if it sends none.
+    /// Returns the client's first byte without consuming it, or 0 if the client sends nothing.
     pub async fn peek(&self) -> io::Result<u8> {
         let mut first = [0];
         self.stream.peek(&mut first).await.map(|_| first[0])
@@ -59,8 +59,8 @@ impl AsyncWrite for Socket {
             self.activity.send_replace(Activity::WaitingSince(Instant::now()));
             return written;
         }
-        let patience = self.patience;
-        ready!(self.stall.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(context));
+        let write_timeout = self.write_timeout;
+        ready!(self.stall.get_or_insert_with(|| Box::pin(sleep(write_timeout))).as_mut().poll(context));
         Poll::Ready(Err(io::Error::new(io::ErrorKind::TimedOut, "the client stopped reading")))
     }
 

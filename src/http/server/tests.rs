@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use axum::extract::Request;
 use axum::routing::get;
@@ -21,7 +21,7 @@ use tokio_rustls::rustls::{CipherSuite, ClientConfig, ClientConnection, NamedGro
 use super::*;
 
 /// How long a test waits for something that should happen at once.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 /// More than the kernel buffers for a client that does not read.
 const LARGE_BODY_BYTES: usize = 64 << 20;
 const TLS: &str = "tls_server_config:\n  cert_file: server.crt\n  key_file: server.key\n";
@@ -127,7 +127,7 @@ impl Running {
 
     fn connect(&self) -> TcpStream {
         let stream = TcpStream::connect(self.address).unwrap();
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         stream
     }
 
@@ -159,7 +159,7 @@ impl Running {
     fn hold_a_request(&self) -> TcpStream {
         let mut stream = self.connect();
         send(&mut stream, "/held", "").unwrap();
-        self.held.recv_timeout(PATIENCE).unwrap();
+        self.held.recv_timeout(TIMEOUT).unwrap();
         stream
     }
 }
@@ -215,7 +215,7 @@ fn assert_closed(mut stream: TcpStream) {
 fn eventually(mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < PATIENCE, "the condition never held");
+        assert!(start.elapsed() < TIMEOUT, "the condition never held");
         thread::sleep(Duration::from_millis(5));
     }
 }
@@ -470,9 +470,9 @@ fn hundreds_of_stalled_clients_do_not_keep_a_scrape_out() {
 async fn a_crowd_from_one_address_evicts_only_its_own() {
     let mut pool = Pool::new(4);
     let (alive, watcher) = oneshot::channel::<()>();
-    pool.admit([127, 0, 0, 1].into(), async |_| _ = watcher.await);
+    pool.spawn([127, 0, 0, 1].into(), async |_| _ = watcher.await);
     for _ in 0..20 {
-        pool.admit([127, 0, 0, 2].into(), |_| std::future::pending());
+        pool.spawn([127, 0, 0, 2].into(), |_| std::future::pending());
         tokio::task::yield_now().await;
     }
     assert!(!alive.is_closed());
@@ -520,7 +520,7 @@ fn oversized_headers_are_refused() {
 #[test]
 fn shutdown_closes_idle_connections_and_finishes_requests() {
     let files = Files::new("");
-    let mut server = files.serve_with(Limits { shutdown: 2 * PATIENCE, ..LIMITS });
+    let mut server = files.serve_with(Limits { shutdown: 2 * TIMEOUT, ..LIMITS });
     let idle = server.connect();
     let mut in_flight = server.hold_a_request();
     server.stop = None;

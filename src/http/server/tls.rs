@@ -1,4 +1,4 @@
-//! Turning `tls_server_config` into a TLS server.
+//! Builds the TLS acceptor from `tls_server_config`.
 
 use std::io;
 use std::net::IpAddr;
@@ -16,11 +16,12 @@ use tokio_rustls::rustls::version::{TLS12, TLS13};
 use tokio_rustls::rustls::{RootCertStore, ServerConfig, SupportedProtocolVersion};
 use tokio_rustls::server::TlsStream;
 
-use super::config::{Problem, TlsConfig, TlsVersion};
-use super::settings::Sources;
+use super::config::{TlsConfig, TlsVersion};
+use super::error::ConfigError;
+use super::files::WatchedFiles;
 use super::socket::Socket;
 
-/// A certificate to present, and the rules for those of clients.
+/// The server's certificate, and the rules for client certificates.
 pub struct Tls {
     acceptor: TlsAcceptor,
     requires_certificate: bool,
@@ -29,9 +30,9 @@ pub struct Tls {
 
 impl Tls {
     /// Checks the section and reads its files, which are relative to `directory`.
-    pub fn new(config: &TlsConfig, directory: &Path, sources: &mut Sources) -> Result<Tls, Problem> {
-        let mut read = |name, inline, file| Pem::read(name, inline, file, directory, sources);
-        let missing = |name| Problem::new(format!("tls_server_config has no {name}; set {name}_file or {name}"));
+    pub fn new(config: &TlsConfig, directory: &Path, files: &mut WatchedFiles) -> Result<Tls, ConfigError> {
+        let mut read = |name, inline, file| Pem::read(name, inline, file, directory, files);
+        let missing = |name| ConfigError::new(format!("tls_server_config has no {name}; set {name}_file or {name}"));
         let cert = read("cert", &config.cert, &config.cert_file)?.ok_or_else(|| missing("cert"))?;
         let key = read("key", &config.key, &config.key_file)?.ok_or_else(|| missing("key"))?;
         let client_ca = read("client_ca", &config.client_ca, &config.client_ca_file)?;
@@ -43,13 +44,13 @@ impl Tls {
         let allowed_names = allowed_names(config, requires_certificate)?;
         let mut server = ServerConfig::builder_with_provider(provider)
             .with_protocol_versions(&versions)
-            .map_err(|error| Problem::new(format!("{error}; allow more cipher_suites or curve_preferences")))?
+            .map_err(|error| ConfigError::new(format!("{error}; allow more cipher_suites or curve_preferences")))?
             .with_client_cert_verifier(verifier)
             .with_single_cert(cert.certificates()?, key.private_key()?)
             .map_err(|error| {
                 let fix =
                     "use an X.509 v3 certificate and its own RSA (2048 to 4096 bits), P-256, P-384 or Ed25519 key";
-                key.problem(&format!("cannot be used with {} ({error}); {fix}", cert.label))
+                key.error(&format!("cannot be used with {} ({error}); {fix}", cert.label))
             })?;
         server.alpn_protocols = vec![b"http/1.1".to_vec(), b"http/1.0".to_vec()];
         Ok(Tls { acceptor: Arc::new(server).into(), requires_certificate, allowed_names })
@@ -60,40 +61,40 @@ impl Tls {
         self.requires_certificate
     }
 
-    /// Whether that certificate must also bear one of a list of names.
+    /// Whether that certificate must also have one of a list of names.
     pub fn restricts_names(&self) -> bool {
         self.allowed_names.is_some()
     }
 
-    /// Completes the handshake with a client that the rules admit.
+    /// Completes the handshake with a client, and fails if its certificate breaks the rules.
     pub async fn accept(&self, socket: Socket) -> io::Result<TlsStream<Socket>> {
         let stream = self.acceptor.accept(socket).await?;
         let certificate = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
         if let Some(names) = &self.allowed_names
-            && !certificate.is_some_and(|certificate| bears_any_name(certificate, names))
+            && !certificate.is_some_and(|certificate| has_any_name(certificate, names))
         {
-            return Err(io::Error::other("the client certificate bears none of client_allowed_sans"));
+            return Err(io::Error::other("the client certificate has none of client_allowed_sans"));
         }
         Ok(stream)
     }
 }
 
 /// Names are compared literally, so a wildcard certificate cannot pass for a listed host.
-fn bears_any_name(certificate: &CertificateDer<'_>, names: &[String]) -> bool {
+fn has_any_name(certificate: &CertificateDer<'_>, names: &[String]) -> bool {
     let Ok(certificate) = webpki::EndEntityCert::try_from(certificate) else { return false };
     names.iter().any(|name| match name.parse::<IpAddr>() {
         Ok(ip) => certificate.verify_is_valid_for_subject_name(&ServerName::from(ip)).is_ok(),
-        Err(_) => certificate.valid_dns_names().chain(certificate.valid_uri_names()).any(|borne| borne == name),
+        Err(_) => certificate.valid_dns_names().chain(certificate.valid_uri_names()).any(|found| found == name),
     })
 }
 
-fn allowed_names(config: &TlsConfig, requires_certificate: bool) -> Result<Option<Vec<String>>, Problem> {
+fn allowed_names(config: &TlsConfig, requires_certificate: bool) -> Result<Option<Vec<String>>, ConfigError> {
     let Some(names) = &config.client_allowed_sans else { return Ok(None) };
     if !requires_certificate {
-        return Err(Problem::at(names, "client_allowed_sans needs client_auth_type: RequireAndVerifyClientCert"));
+        return Err(ConfigError::at(names, "client_allowed_sans needs client_auth_type: RequireAndVerifyClientCert"));
     }
     if names.value.iter().any(|name| name.contains('@') && !name.contains(':')) {
-        return Err(Problem::at(names, "e-mail addresses are not supported; list DNS names, IP addresses or URIs"));
+        return Err(ConfigError::at(names, "e-mail addresses are not supported; list DNS names, IP addresses or URIs"));
     }
     Ok(Some(names.value.clone()))
 }
@@ -102,12 +103,12 @@ fn client_verifier(
     config: &TlsConfig,
     client_ca: Option<Pem<'_>>,
     provider: &Arc<CryptoProvider>,
-) -> Result<Arc<dyn ClientCertVerifier>, Problem> {
+) -> Result<Arc<dyn ClientCertVerifier>, ConfigError> {
     let policy = config.client_auth_type.as_ref();
     let Some(policy) = policy.filter(|policy| !matches!(&*policy.value, "" | "NoClientCert" | "RequestClientCert"))
     else {
         return match client_ca {
-            Some(ca) => Err(ca.problem("would not be checked; set client_auth_type: RequireAndVerifyClientCert")),
+            Some(ca) => Err(ca.error("would not be checked; set client_auth_type: RequireAndVerifyClientCert")),
             None => Ok(WebPkiClientVerifier::no_client_auth()),
         };
     };
@@ -116,22 +117,23 @@ fn client_verifier(
         "VerifyClientCertIfGiven" => false,
         _ => {
             let supported = "RequireAndVerifyClientCert, VerifyClientCertIfGiven or NoClientCert";
-            return Err(Problem::at(policy, format!("this client_auth_type is not supported; use {supported}")));
+            return Err(ConfigError::at(policy, format!("this client_auth_type is not supported; use {supported}")));
         }
     };
-    let ca = client_ca.ok_or_else(|| Problem::at(policy, "no authority to verify clients with; set client_ca_file"))?;
+    let ca =
+        client_ca.ok_or_else(|| ConfigError::at(policy, "no authority to verify clients with; set client_ca_file"))?;
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(ca.certificates()?);
     let builder = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider.clone());
     let builder = if required { builder } else { builder.allow_unauthenticated() };
-    builder.build().map_err(|_| ca.problem("holds no usable certificate; supply the authority's certificate"))
+    builder.build().map_err(|_| ca.error("holds no usable certificate; supply the authority's certificate"))
 }
 
-fn versions(config: &TlsConfig) -> Result<Vec<&'static SupportedProtocolVersion>, Problem> {
+fn versions(config: &TlsConfig) -> Result<Vec<&'static SupportedProtocolVersion>, ConfigError> {
     let min = config.min_version.as_ref().map_or(TlsVersion::Tls12, |min| min.value);
     let max = config.max_version.as_ref();
     if let Some(max) = max.filter(|max| max.value < min || max.value < TlsVersion::Tls12) {
-        return Err(Problem::at(
+        return Err(ConfigError::at(
             max,
             "max_version leaves no version; use TLS12 or TLS13, and no less than min_version",
         ));
@@ -142,7 +144,7 @@ fn versions(config: &TlsConfig) -> Result<Vec<&'static SupportedProtocolVersion>
 }
 
 /// Keeps the listed algorithms. Names that rustls lacks are skipped, which only narrows the choice.
-fn provider(config: &TlsConfig, offers_tls12: bool) -> Result<CryptoProvider, Problem> {
+fn provider(config: &TlsConfig, offers_tls12: bool) -> Result<CryptoProvider, ConfigError> {
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is small and builds everywhere")]
     let mut provider = ring::default_provider();
     if let Some(listed) = config.cipher_suites.as_ref().filter(|listed| offers_tls12 && !listed.value.is_empty()) {
@@ -151,7 +153,10 @@ fn provider(config: &TlsConfig, offers_tls12: bool) -> Result<CryptoProvider, Pr
             suite.tls13().is_some() || listed.value.iter().any(|name| suite.suite().as_str() == Some(name))
         });
         if provider.cipher_suites.iter().all(|suite| suite.tls13().is_some()) {
-            return Err(Problem::at(listed, "no supported cipher suite; list TLS_ECDHE suites with GCM or CHACHA20"));
+            return Err(ConfigError::at(
+                listed,
+                "no supported cipher suite; list TLS_ECDHE suites with GCM or CHACHA20",
+            ));
         }
     }
     if let Some(listed) = config.curve_preferences.as_ref().filter(|listed| !listed.value.is_empty()) {
@@ -163,7 +168,7 @@ fn provider(config: &TlsConfig, offers_tls12: bool) -> Result<CryptoProvider, Pr
         };
         provider.kx_groups = listed.value.iter().filter_map(group).collect();
         if provider.kx_groups.is_empty() {
-            return Err(Problem::at(listed, "no supported curve; list X25519, CurveP256 or CurveP384"));
+            return Err(ConfigError::at(listed, "no supported curve; list X25519, CurveP256 or CurveP384"));
         }
     }
     Ok(provider)
@@ -183,39 +188,39 @@ impl<'a> Pem<'a> {
         inline: &'a Option<Spanned<String>>,
         file: &'a Option<Spanned<String>>,
         directory: &Path,
-        sources: &mut Sources,
-    ) -> Result<Option<Pem<'a>>, Problem> {
-        let given = |setting: &'a Option<Spanned<String>>| setting.as_ref().filter(|text| !text.value.is_empty());
-        let Some(setting) = given(file) else {
-            return Ok(given(inline).map(|setting| Pem {
+        files: &mut WatchedFiles,
+    ) -> Result<Option<Pem<'a>>, ConfigError> {
+        let non_empty = |setting: &'a Option<Spanned<String>>| setting.as_ref().filter(|text| !text.value.is_empty());
+        let Some(setting) = non_empty(file) else {
+            return Ok(non_empty(inline).map(|setting| Pem {
                 bytes: setting.value.clone().into(),
                 label: name.into(),
                 setting,
             }));
         };
         if setting.value.contains("-----BEGIN") {
-            return Err(Problem::at(setting, format!("{name}_file takes a path; put PEM text under {name}")));
+            return Err(ConfigError::at(setting, format!("{name}_file takes a path; put PEM text under {name}")));
         }
         let path = directory.join(&setting.value);
         let label = format!("{name}_file {}", path.display());
-        let bytes = sources.read(&path).map_err(|error| {
-            Problem::at(setting, format!("cannot read {label}: {error}; check the path and its permissions"))
+        let bytes = files.read(&path).map_err(|error| {
+            ConfigError::at(setting, format!("cannot read {label}: {error}; check the path and its permissions"))
         })?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).to_vec();
         Ok(Some(Pem { bytes, label, setting }))
     }
 
-    fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, Problem> {
+    fn certificates(&self) -> Result<Vec<CertificateDer<'static>>, ConfigError> {
         let chain = CertificateDer::pem_slice_iter(&self.bytes).collect::<Result<Vec<_>, _>>().ok();
-        chain.filter(|chain| !chain.is_empty()).ok_or_else(|| self.problem("holds no certificate; supply one as PEM"))
+        chain.filter(|chain| !chain.is_empty()).ok_or_else(|| self.error("holds no certificate; supply one as PEM"))
     }
 
-    fn private_key(&self) -> Result<PrivateKeyDer<'static>, Problem> {
+    fn private_key(&self) -> Result<PrivateKeyDer<'static>, ConfigError> {
         PrivateKeyDer::from_pem_slice(&self.bytes)
-            .map_err(|_| self.problem("holds no private key; supply one as PEM, without a passphrase"))
+            .map_err(|_| self.error("holds no private key; supply one as PEM, without a passphrase"))
     }
 
-    fn problem(&self, complaint: &str) -> Problem {
-        Problem::at(self.setting, format!("{} {complaint}", self.label))
+    fn error(&self, message: &str) -> ConfigError {
+        ConfigError::at(self.setting, format!("{} {message}", self.label))
     }
 }
