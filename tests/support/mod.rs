@@ -13,7 +13,7 @@ pub use expected::{all_recordings, assert_close, assert_fields, column_sum, expe
 pub use exporter::{Exporter, command, json_lines, scan_json, wait_for};
 pub use home::{Home, metrics_of};
 pub use log::{Log, append, decoded, frame, usage};
-pub use scrape::{Point, Scrape};
+pub use scrape::{METRICS, Point, Scrape};
 
 use std::path::{Path, PathBuf};
 
