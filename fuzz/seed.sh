@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 mkdir -p corpus/{lines,frames,config}
-cp seeds/config/* ../src/price/embedded.toml corpus/config
+cp seeds/config/* ../src/price/deepseek.toml corpus/config
 cp seeds/*.jsonl corpus/lines
 cp seeds/*.jsonl corpus/frames
 

@@ -17,7 +17,7 @@ pub use threshold::{Threshold, ThresholdSource};
 
 use crate::agent::dsh::{Header, Name};
 use crate::fold::Session;
-use crate::price::{DaysOff, Price, Prices};
+use crate::price::{Catalog, Currency, DaysOff, PriceRule, Prices};
 use crate::tail::Store;
 use labels::{ProjectRule, StoreRule};
 use threshold::ThresholdRule;
@@ -26,6 +26,7 @@ use threshold::ThresholdRule;
 #[derive(Debug)]
 pub struct Config {
     pub prices: Prices,
+    pub currency: Currency,
     pub limits: Limits,
     thresholds: Vec<ThresholdRule>,
     projects: Vec<ProjectRule>,
@@ -40,8 +41,27 @@ struct File {
     threshold: Vec<Located<ThresholdRule>>,
     project: Vec<ProjectRule>,
     store: Vec<StoreRule>,
-    price: Vec<Located<Price>>,
+    price: Vec<Located<PriceRule>>,
     days_off: DaysOff,
+    catalog: Option<CatalogTable>,
+    currency: Currency,
+}
+
+/// The `[catalog]` table, which names a newer price catalog.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CatalogTable {
+    path: Spanned<PathBuf>,
+}
+
+impl CatalogTable {
+    fn load(&self, folder: &Path) -> Result<Catalog, Spanned<String>> {
+        let path = match (self.path.get_ref().strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => folder.join(self.path.get_ref()),
+        };
+        Catalog::load(&path).map_err(|error| Spanned::new(self.path.span(), format!("{error:#}")))
+    }
 }
 
 /// A table that is checked as a whole. Without this wrapper, its error would point at the first table of its array.
@@ -59,7 +79,9 @@ fn check_brackets(file: &DeTable) -> Result<(), Spanned<String>> {
             (name @ ("threshold" | "project" | "store" | "price"), DeValue::Table(_)) => {
                 format!("write [[{name}]], with two brackets, as there can be several")
             }
-            (name @ ("limits" | "days_off"), DeValue::Array(_)) => format!("write [{name}], with one bracket"),
+            (name @ ("limits" | "days_off" | "catalog" | "currency"), DeValue::Array(_)) => {
+                format!("write [{name}], with one bracket")
+            }
             _ => return Ok(()),
         };
         Err(Spanned::new(key.span(), advice))
@@ -91,18 +113,18 @@ impl Config {
 
     /// Relative paths in `text` start from `folder`.
     pub fn parse(text: &str, folder: &Path, is_taken: fn(&str) -> bool) -> Result<Self, Cause> {
-        let with_line = |problem: Spanned<String>| {
-            let line = text[..problem.span().start].matches('\n').count() + 1;
-            format!("line {line}: {}", problem.get_ref())
-        };
+        let line_at = |offset: usize| text[..offset].matches('\n').count() + 1;
+        let with_line = |error: Spanned<String>| format!("line {}: {}", line_at(error.span().start), error.get_ref());
         check_brackets(DeTable::parse(text)?.get_ref()).map_err(with_line)?;
         let file: File = toml::from_str(text)?;
         let locate = |rule: StoreRule| -> Result<_, Cause> {
             let labels = rule.labels(is_taken).map_err(with_line)?;
             Ok((Store::new(&if rule.path.starts_with("~") { rule.path } else { folder.join(rule.path) })?, labels))
         };
+        let catalog = file.catalog.map(|table| table.load(folder)).transpose().map_err(with_line)?.unwrap_or_default();
         Ok(Self {
-            prices: Prices::new(tables(file.price), file.days_off).map_err(with_line)?,
+            prices: Prices::new(tables(file.price), file.days_off, catalog, line_at).map_err(with_line)?,
+            currency: file.currency,
             limits: file.limits,
             thresholds: tables(file.threshold),
             projects: file.project,

@@ -4,60 +4,70 @@ use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Once;
 
+use jiff::civil::Date;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::time::{date_text, parse_day, year_of};
+use super::time::date_text;
+
+/// The name of the embedded calendar, which holds China's public holidays.
+pub(super) const CHINA: &str = "china";
 
 /// The `[days_off]` table: each calendar's name, with its dates and ranges of dates.
 #[derive(Deserialize, Default, Clone, Debug)]
 #[serde(transparent)]
-pub struct DaysOff(BTreeMap<Spanned<String>, Vec<Days>>);
+pub struct DaysOff(BTreeMap<Spanned<String>, Vec<DateRange>>);
 
 impl DaysOff {
-    /// Adds the other's days, joining calendars of the same name.
-    pub(super) fn extend(&mut self, other: DaysOff) {
-        for (name, days) in other.0 {
-            self.0.entry(name).or_default().extend(days);
-        }
-    }
-
     pub(super) fn names(&self) -> impl Iterator<Item = &Spanned<String>> {
         self.0.keys()
     }
 
-    /// Warns, once, of a day in a year that the calendar does not reach.
-    pub(super) fn contains(&self, calendar: &str, day: i64) -> bool {
-        static WARNING: Once = Once::new();
-        let all = self.0.get(calendar).map_or(&[][..], Vec::as_slice);
-        let last = all.iter().map(|days| *days.0.end()).max();
-        if let Some(last) = last.filter(|&last| last < day && year_of(last) < year_of(day)) {
-            WARNING.call_once(|| {
-                tracing::warn!(
-                    "the calendar {calendar:?} ends with {}, so later holidays get peak prices. \
-                     Add them under [days_off] in the config file",
-                    year_of(last)
-                );
-            });
-        }
-        all.iter().any(|days| days.0.contains(&day))
+    /// Returns the calendar with this name, joined from all the tables.
+    pub(super) fn calendar(tables: &[&DaysOff], name: &str) -> Calendar {
+        let ranges = tables.iter().filter_map(|table| table.0.get(name)).flatten();
+        Calendar { name: name.to_owned(), ranges: ranges.map(|range| range.0.clone()).collect() }
     }
 }
 
-/// Consecutive days, counted from 1 January 1970.
+/// The days off of one place.
+#[derive(Clone, Debug)]
+pub(super) struct Calendar {
+    name: String,
+    ranges: Vec<RangeInclusive<Date>>,
+}
+
+impl Calendar {
+    /// The first date in a year that the calendar does not reach brings a warning.
+    pub fn contains(&self, date: Date) -> bool {
+        static WARNING: Once = Once::new();
+        let last_year = self.ranges.iter().map(|range| range.end().year()).max();
+        if let Some(last_year) = last_year.filter(|&year| year < date.year()) {
+            WARNING.call_once(|| {
+                tracing::warn!(
+                    "the calendar {:?} ends with {last_year}, so later holidays get peak prices. \
+                     Add them under [days_off] in the config file",
+                    self.name
+                );
+            });
+        }
+        self.ranges.iter().any(|range| range.contains(&date))
+    }
+}
+
 #[derive(Deserialize, Clone, Debug)]
 #[serde(try_from = "toml::Value")]
-struct Days(RangeInclusive<i64>);
+struct DateRange(RangeInclusive<Date>);
 
-impl TryFrom<toml::Value> for Days {
+impl TryFrom<toml::Value> for DateRange {
     type Error = String;
 
     fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
         let text = date_text(value);
         let (first, last) = text.split_once("..").unwrap_or((&text, &text));
-        match (parse_day(first), parse_day(last)) {
-            (Some(first), Some(last)) if first <= last => Ok(Days(first..=last)),
-            (Some(_), Some(_)) => Err(format!("the range {text} ends before it starts")),
+        match (Date::strptime("%F", first), Date::strptime("%F", last)) {
+            (Ok(first), Ok(last)) if first <= last => Ok(DateRange(first..=last)),
+            (Ok(_), Ok(_)) => Err(format!("the range {text} ends before it starts")),
             _ => Err(format!("expected a date or a range such as \"2028-10-01..2028-10-07\", not `{text}`")),
         }
     }

@@ -1,11 +1,17 @@
 //! The hours in which a price is multiplied.
 
+use jiff::SignedDuration;
+use jiff::civil::{Time, Weekday};
+use jiff::tz::Offset;
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::DaysOff;
-use super::row::{Amount, NonEmpty};
-use super::time::{DAY_MINUTES, MINUTE_MS, parse_clock};
+use super::calendar::{CHINA, Calendar, DaysOff};
+use super::time::{DAY, parse_time_of_day, timestamp};
+use super::value::{Amount, NonEmpty};
+use crate::model::Millis;
+
+const CHINA_OFFSET: Offset = Offset::constant(8);
 
 /// The `peak` table of a price.
 #[derive(Deserialize, Clone, Debug)]
@@ -13,44 +19,58 @@ use super::time::{DAY_MINUTES, MINUTE_MS, parse_clock};
 pub(super) struct Peak {
     hours: NonEmpty<Hours>,
     factor: Amount,
-    weekdays: Option<NonEmpty<Weekday>>,
+    weekdays: Option<NonEmpty<PeakDay>>,
     days_off: Option<Spanned<String>>,
     day_offset: Option<DayOffset>,
+    /// The calendar that `days_off` names, once `load_calendar` has found it.
+    #[serde(skip)]
+    calendar: Option<Calendar>,
 }
 
 impl Peak {
-    pub fn calendar(&self) -> Option<&Spanned<String>> {
+    pub fn calendar_name(&self) -> Option<&Spanned<String>> {
         self.days_off.as_ref()
     }
 
-    /// The rule's factor at a peak time, else 1.
-    pub fn factor_at(&self, time_ms: i64, days_off: &DaysOff) -> f64 {
-        // In minutes, no time is close enough to the end of `i64` for the offset to overflow it.
-        let minute = time_ms.div_euclid(MINUTE_MS);
-        let calendar = self.calendar().map(|name| name.get_ref().as_str());
-        let offset = self.day_offset.unwrap_or(DayOffset(if calendar == Some("china") { 8 * 60 } else { 0 }));
-        let day = (minute + offset.0).div_euclid(DAY_MINUTES);
-        let is_peak = self.hours.0.iter().any(|hours| hours.contains(minute.rem_euclid(DAY_MINUTES)))
-            && self.weekdays.as_ref().is_none_or(|weekdays| weekdays.0.iter().any(|weekday| weekday.is(day)))
-            && calendar.is_none_or(|calendar| !days_off.contains(calendar, day));
+    pub fn load_calendar(&mut self, tables: &[&DaysOff]) {
+        self.calendar = self.calendar_name().map(|name| DaysOff::calendar(tables, name.get_ref()));
+    }
+
+    /// Returns the rule's factor at a peak time, and 1 at any other.
+    pub fn factor_at(&self, time: Millis) -> f64 {
+        let time = timestamp(time);
+        let time_of_day = Offset::UTC.to_datetime(time).time();
+        let date = self.day_offset().to_datetime(time).date();
+        let is_peak = self.hours.0.iter().any(|hours| hours.contains(time_of_day))
+            && self.weekdays.as_ref().is_none_or(|days| days.0.iter().any(|day| day.weekday() == date.weekday()))
+            && self.calendar.as_ref().is_none_or(|calendar| !calendar.contains(date));
         if is_peak { self.factor.0 } else { 1.0 }
+    }
+
+    fn day_offset(&self) -> Offset {
+        match (self.day_offset, self.calendar_name()) {
+            (Some(offset), _) => offset.0,
+            (None, Some(name)) if name.get_ref() == CHINA => CHINA_OFFSET,
+            (None, _) => Offset::UTC,
+        }
     }
 }
 
-/// Minutes of the UTC day, without the end. An end before the start is on the next day.
+/// A part of the UTC day, as times since midnight, without the end. An end before the start is on the next day.
 #[derive(Deserialize, Clone, Copy, Debug)]
 #[serde(try_from = "String")]
 struct Hours {
-    start: i64,
-    end: i64,
+    start: SignedDuration,
+    end: SignedDuration,
 }
 
 impl Hours {
-    fn contains(self, minute: i64) -> bool {
+    fn contains(self, time: Time) -> bool {
+        let time = time.duration_since(Time::midnight());
         if self.start < self.end {
-            self.start <= minute && minute < self.end
+            self.start <= time && time < self.end
         } else {
-            self.start <= minute || minute < self.end
+            self.start <= time || time < self.end
         }
     }
 }
@@ -60,15 +80,16 @@ impl TryFrom<String> for Hours {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         text.split_once('-')
-            .and_then(|(start, end)| Some(Hours { start: parse_clock(start)?, end: parse_clock(end)? }))
-            .filter(|hours| hours.start != hours.end && hours.start < DAY_MINUTES)
+            .and_then(|(start, end)| Some(Hours { start: parse_time_of_day(start)?, end: parse_time_of_day(end)? }))
+            .filter(|hours| hours.start != hours.end && hours.start < DAY)
             .ok_or("expected two different times of day, such as \"01:00-04:00\"")
     }
 }
 
+/// A day of the week, as the config file spells it.
 #[derive(Deserialize, Clone, Copy, Debug)]
 #[serde(rename_all = "lowercase")]
-enum Weekday {
+enum PeakDay {
     Mon,
     Tue,
     Wed,
@@ -78,27 +99,27 @@ enum Weekday {
     Sun,
 }
 
-impl Weekday {
-    fn is(self, day: i64) -> bool {
-        // Day 0, 1 January 1970, was a Thursday.
-        (day + Weekday::Thu as i64).rem_euclid(7) == self as i64
+impl PeakDay {
+    fn weekday(self) -> Weekday {
+        Weekday::Monday.wrapping_add(self as i64)
     }
 }
 
-/// Minutes east of UTC of the place whose weekdays and dates the rule means.
+/// The offset from UTC of the place whose weekdays and dates the rule means.
 #[derive(Deserialize, Clone, Copy, Debug)]
 #[serde(try_from = "String")]
-struct DayOffset(i64);
+struct DayOffset(Offset);
 
 impl TryFrom<String> for DayOffset {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        let minutes = match text.split_at_checked(1) {
-            Some(("+", clock)) => parse_clock(clock),
-            Some(("-", clock)) => parse_clock(clock).map(|minutes| -minutes),
+        let duration = match text.split_at_checked(1) {
+            Some(("+", time)) => parse_time_of_day(time),
+            Some(("-", time)) => parse_time_of_day(time).map(|duration| -duration),
             _ => None,
         };
-        minutes.map(DayOffset).ok_or("expected an offset from UTC, such as \"+08:00\"")
+        let offset = duration.and_then(|duration| Offset::try_from(duration).ok());
+        offset.map(DayOffset).ok_or("expected an offset from UTC, such as \"+08:00\"")
     }
 }

@@ -1,33 +1,43 @@
-//! Dates and times as the configuration spells them, turned into plain numbers.
+//! Dates and times as the config file spells them.
 
-use jiff::civil::{Date, DateTime, date};
+use jiff::civil::{DateTime, Time};
+use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
-pub(super) const MINUTE_MS: i64 = 60_000;
-pub(super) const DAY_MINUTES: i64 = 24 * 60;
-const EPOCH: Date = date(1970, 1, 1);
+use crate::model::Millis;
 
-/// Unix milliseconds, read from a date or a date and time. Without an offset it is UTC.
+pub(super) const DAY: SignedDuration = SignedDuration::from_hours(24);
+
+/// When a price starts, read from a date or a date and time. Without an offset it is in UTC.
 #[derive(Deserialize, Clone, Copy, Debug)]
 #[serde(try_from = "toml::Value")]
-pub(super) struct Moment(pub i64);
+pub(super) struct StartTime(pub Millis);
 
-impl TryFrom<toml::Value> for Moment {
+impl TryFrom<toml::Value> for StartTime {
     type Error = &'static str;
 
     fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
         let text = date_text(value);
-        // TOML's grammar goes first, as jiff's also takes zone names, which would be ignored here.
-        let time_ms = text.parse::<toml::value::Datetime>().ok().and_then(|written| match written.offset {
+        // TOML's grammar goes first, because jiff's also takes zone names, which would be ignored here.
+        let time = text.parse::<toml::value::Datetime>().ok().and_then(|written| match written.offset {
             Some(_) => text.parse().ok().map(Timestamp::as_millisecond),
-            None => text.parse::<DateTime>().ok()?.duration_since(EPOCH.into()).as_millis().try_into().ok(),
+            None => text.parse().ok().map(utc_millis),
         });
-        time_ms.map(Moment).ok_or("expected a date or a time, such as 2027-03-01 or 2027-03-01T16:00:00Z")
+        time.map(StartTime).ok_or("expected a date or a time, such as 2027-03-01 or 2027-03-01T16:00:00Z")
     }
 }
 
-/// The text of a value, so that a date means the same with and without quotes.
+fn utc_millis(time: DateTime) -> Millis {
+    time.duration_since(Offset::UTC.to_datetime(Timestamp::UNIX_EPOCH)).as_millis() as Millis
+}
+
+/// A log can hold any number as its time, so one outside jiff's range becomes the nearest that is inside.
+pub(super) fn timestamp(time: Millis) -> Timestamp {
+    Timestamp::from_millisecond(time).unwrap_or(if time < 0 { Timestamp::MIN } else { Timestamp::MAX })
+}
+
+/// Returns the text of a value, so that a date means the same with and without quotes.
 pub(super) fn date_text(value: toml::Value) -> String {
     match value {
         toml::Value::String(text) => text,
@@ -36,23 +46,10 @@ pub(super) fn date_text(value: toml::Value) -> String {
     }
 }
 
-/// The days from 1 January 1970 to a `YYYY-MM-DD`.
-pub(super) fn parse_day(text: &str) -> Option<i64> {
-    Some(Date::strptime("%F", text).ok()?.duration_since(EPOCH).as_hours() / 24)
-}
-
-/// The year of a day that is counted from 1 January 1970.
-pub(super) fn year_of(day: i64) -> i16 {
-    EPOCH.saturating_add(SignedDuration::from_secs(day.saturating_mul(DAY_MINUTES * 60))).year()
-}
-
-/// The minutes from midnight to an `HH:MM`, up to `24:00`.
-pub(super) fn parse_clock(text: &str) -> Option<i64> {
-    let two_digits = |text: &str| match *text.as_bytes() {
-        [tens @ b'0'..=b'9', ones @ b'0'..=b'9'] => Some(i64::from((tens - b'0') * 10 + (ones - b'0'))),
-        _ => None,
-    };
-    let (hour, minute) = text.split_once(':')?;
-    let (hour, minute) = (two_digits(hour)?, two_digits(minute)?);
-    Some(hour * 60 + minute).filter(|&total| minute < 60 && total <= DAY_MINUTES)
+/// Reads `HH:MM`, up to `24:00`, as the time since midnight.
+pub(super) fn parse_time_of_day(text: &str) -> Option<SignedDuration> {
+    match text {
+        "24:00" => Some(DAY),
+        _ => Some(Time::strptime("%H:%M", text).ok()?.duration_since(Time::midnight())),
+    }
 }

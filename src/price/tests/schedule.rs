@@ -1,21 +1,10 @@
-use super::*;
+//! Prices that depend on the date, the hour and the calendar.
+
+use super::support::*;
+use crate::price::{PriceSource, Rates};
 
 const DEEPSEEK: &str = "deepseek-official";
 const FLASH: &str = "deepseek-v4-flash";
-const ACME: &str = "[[price]]\nprovider = 'acme'\nmodels = ['m']\ninput = 1\ncache_read = 0.1\noutput = 4\n";
-
-fn load(config: &str) -> Result<Prices, Error> {
-    let file: PriceFile = toml::from_str(config).unwrap();
-    Prices::new(file.price, file.days_off)
-}
-
-fn route(provider: &str, model: &str) -> Route {
-    Route { provider: provider.into(), model: model.into() }
-}
-
-fn ms(utc: &str) -> i64 {
-    format!("{utc}Z").parse::<jiff::Timestamp>().unwrap().as_millisecond()
-}
 
 /// Checks what a million uncached input tokens cost at each UTC time.
 #[track_caller]
@@ -52,9 +41,8 @@ fn days_off_are_off_peak() {
 }
 
 #[test]
-fn other_routes_and_models_have_no_price() {
+fn an_unknown_model_has_no_price() {
     let prices = load("").unwrap();
-    assert_eq!(prices.rates(&route("subscription", FLASH), ms("2026-09-14T02:00"), 0), None);
     assert_eq!(prices.rates(&route(DEEPSEEK, "deepseek-v9"), ms("2026-09-14T02:00"), 0), None);
 }
 
@@ -196,13 +184,16 @@ fn a_bad_value_is_reported_with_its_line() {
         ("peak.weekdays = ['monday']", "unknown variant"),
         ("peak.day_offset = '8'", "offset from UTC"),
         ("[[price]]\nmodels = []", "at least one"),
-        ("[[price]]\nmodels = ['gpt-*']", "exact id"),
-        ("[[price]]\nprovider = ''", "exact id"),
+        ("[[price]]\nmodels = ['gpt-**']", "expected an id"),
+        ("[[price]]\nprovider = ''", "expected an id"),
+        ("[[price]]\nlike = 'openai/gpt-*'", "without `*`"),
+        ("[[price]]\nfactor = -1", "from 0 to"),
+        ("tiers = [{ above = 5, input = 1, output = 1 }]", "missing field `cache_read`"),
         ("[days_off]\nchina = ['2028-02-02..2028-02-01']", "ends before"),
         ("[days_off]\nchina = [2028-02-01T00:00:00Z]", "expected a date"),
     ] {
         let config = format!("{ACME}{line}");
-        let error = toml::from_str::<PriceFile>(&config).err().expect(line).to_string();
+        let error = load(&config).expect_err(line);
         assert!(error.contains(&format!("line {},", config.lines().count())) && error.contains(message), "{error}");
     }
 }

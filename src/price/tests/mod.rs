@@ -1,0 +1,5 @@
+mod catalog;
+mod currency;
+mod rules;
+mod schedule;
+mod support;
