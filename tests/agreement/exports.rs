@@ -38,7 +38,6 @@ fn a_backfill_that_fails_leaves_the_past_to_serve() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn counters_go_on_when_a_refusal_quotes_a_name_that_sounds_like_a_clock_error() {
     let receiver =
         Receiver::answering("400 Bad Request", r#"invalid series dsh_cost_usd_total{project="futures-api"}"#);
