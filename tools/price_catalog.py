@@ -96,7 +96,10 @@ def pi_rate(cost: dict[str, Any], key: str, factor: int = 1) -> Rate | None:
 
 
 def pi_models(package: Path) -> Iterator[Model]:
-    for file in sorted(package.glob("dist/providers/data/[!.]*.json")):
+    files = sorted(package.glob("dist/providers/data/[!.]*.json"))
+    if not files:
+        raise SystemExit(f"{package} has no prices in dist/providers/data")
+    for file in files:
         if SKIPPED_PROVIDERS.fullmatch(file.stem):
             continue
         by_api = json.loads(file.read_text(encoding="utf-8"))
