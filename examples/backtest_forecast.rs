@@ -4,11 +4,10 @@
 
 use std::fs::File;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use clap::Parser;
-use dsh_exporter::config::Config;
-use dsh_exporter::fold::What;
-use dsh_exporter::tail::{Cursor, LineFold, LogFile, Store, read_lines};
+use dsh_exporter::{Config, Cursor, Detail, FactKind, LogFile, Origin, SessionReader, Store, read_lines};
 
 #[derive(Parser)]
 struct Arguments {
@@ -19,21 +18,24 @@ struct Arguments {
 }
 
 /// Each forecast, with the number of requests that really came before the harness next cut the context.
-fn forecasts(log: &LogFile, config: &Config) -> anyhow::Result<Vec<(u64, u64)>> {
-    let (mut fold, mut open, mut closed) = (LineFold::default(), Vec::new(), Vec::new());
+fn forecasts(log: &LogFile, config: &Arc<Config>) -> anyhow::Result<Vec<(u64, u64)>> {
+    let mut reader = SessionReader::new(config.clone(), Origin::Log(log.path.clone()), Detail::Counts);
+    let (mut open, mut closed) = (Vec::new(), Vec::new());
     read_lines(&mut File::open(&log.path)?, log.compressed, &mut Cursor::default(), log.size, |line| {
-        fold.push(line)?;
-        let Some(session) = fold.session_mut() else { return Ok(()) };
-        for fact in session.take_facts() {
-            match fact.what {
-                What::Request(_) => {
+        let mut facts = Vec::new();
+        let mut keep = |batch: dsh_exporter::FactBatch| facts.extend(batch.facts);
+        reader.push_line(line, &mut keep)?;
+        reader.flush(&mut keep);
+        for fact in facts {
+            match fact.kind {
+                FactKind::Request(_) => {
                     open.iter_mut().for_each(|(_, actual)| *actual += 1);
-                    let forecast = config.threshold_of(session).and_then(|at| session.requests_until(at.tokens));
+                    let forecast = reader.summary().and_then(|summary| summary.requests_until_compaction);
                     open.extend(forecast.map(|forecast| (forecast, 0)));
                 }
-                What::Cut(_) => closed.append(&mut open),
+                FactKind::Cut(_) => closed.append(&mut open),
                 // Another model has another threshold, so the forecasts before it never come due.
-                What::Switch(_) => open.clear(),
+                FactKind::ModelSwitch(_) => open.clear(),
                 _ => {}
             }
         }
@@ -45,6 +47,7 @@ fn forecasts(log: &LogFile, config: &Config) -> anyhow::Result<Vec<(u64, u64)>> 
 fn main() -> anyhow::Result<()> {
     let arguments = Arguments::parse();
     let config = arguments.config.as_deref().map(|path| Config::load(path, |_| false)).transpose()?.unwrap_or_default();
+    let config = Arc::new(config);
     let mut all = Vec::new();
     for log in arguments.stores.iter().flat_map(Store::logs) {
         all.extend(forecasts(&log?, &config)?);

@@ -25,7 +25,7 @@ struct Arguments {
 
 fn main() -> std::io::Result<()> {
     let Arguments { folder, seed, sessions, requests, chinese_hours } = Arguments::parse();
-    let end = dsh_exporter::now() - 24 * HOUR;
+    let end = dsh_exporter::Clock::System.now() - 24 * HOUR;
     match chinese_hours {
         None => write_finished(&folder, seed, sessions, requests, end).map(drop),
         Some(hours) => {

@@ -1,47 +1,52 @@
 //! Follows the session logs of DeepSeek Harness and tells what fills each context window, request by request.
 //!
-//! Data flows one way: [`source`] reads lines, [`event`] decodes them, [`fold`] turns events into facts, [`metrics`]
-//! gives facts their names, [`state`] remembers what was counted, and [`export`] and [`report`] show it.
+//! This library serves the `dsh-exporter` binary, its tests and its benchmarks. It makes no promise to other programs.
+//! `docs/architecture.md` shows how its folders fit together.
 //!
 //! ```
-//! use dsh_exporter::fold::Category;
-//! use dsh_exporter::tail::LineFold;
+//! use dsh_exporter::{Category, Detail, Estimate, Origin, SessionReader};
 //!
-//! let mut fold = LineFold::default();
-//! fold.push(br#"{"type":"session","version":4,"id":"main","createdAt":0}"#)?;
-//! fold.push(br#"{"type":"user/message","seq":0,"time":1,"surfaceOp":"append",
-//!                "data":{"content":[{"type":"text","text":"hello"}],"source":{"kind":"user"}}}"#)?;
-//! assert_eq!(fold.session().unwrap().context()[Category::User], 10);
-//! # Ok::<(), dsh_exporter::tail::Problem>(())
+//! let mut reader = SessionReader::new(Default::default(), Origin::Sender(None), Detail::Counts);
+//! reader.push_line(br#"{"type":"session","version":4,"id":"main","createdAt":0}"#, &mut drop)?;
+//! reader.push_line(br#"{"type":"user/message","seq":0,"time":1,"surfaceOp":"append",
+//!     "data":{"content":[{"type":"text","text":"hello"}],"source":{"kind":"user"}}}"#, &mut drop)?;
+//! assert_eq!(reader.summary().unwrap().estimate[Category::User], Estimate(10));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-pub mod agent;
-pub mod backfill;
-pub mod commands;
-pub mod config;
+mod agent;
+mod backfill;
+mod commands;
+mod config;
 pub mod demo;
-pub mod encode;
-pub mod fold;
-pub mod http;
-pub mod metrics;
-pub mod model;
-pub mod price;
-pub mod push;
-pub mod report;
-pub mod serve;
-pub mod storage;
-pub mod summary;
-pub mod tail;
-mod text;
+mod encode;
+mod fold;
+mod http;
+mod lock;
+mod metrics;
+mod model;
+mod price;
+mod push;
+mod report;
+mod serve;
+mod session;
+mod storage;
+mod tail;
+mod throttle;
 
-use std::sync::{Mutex, MutexGuard};
+use lock::lock;
 
-/// The wall clock.
-pub fn now() -> model::Millis {
-    jiff::Timestamp::now().as_millisecond()
-}
-
-/// Locks a mutex. If a holder panicked, its data may be half changed, so the panic spreads.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("no thread panics while it holds a lock")
-}
+pub use commands::main;
+pub use config::Config;
+pub use encode::BatchEncoder;
+pub use encode::exposition::encode as encode_scrape;
+pub use encode::remote_write::WriteRequest;
+pub use fold::Detail;
+pub use metrics::{Deltas, RequestSamples, is_own_label};
+pub use model::{Category, Clock, Composition, Estimate, Fact, FactKind};
+pub use report::history::{Family, History};
+pub use report::{Screen, show};
+pub use serve::{Aggregator, AggregatorOptions, Follower, POLL_INTERVAL};
+pub use session::{ACTIVE_FOR, FactBatch, LogReader, Origin, SessionReader, Summary};
+pub use storage::Marks;
+pub use tail::{Cursor, Finder, LogFile, Store, Watcher, read_lines};

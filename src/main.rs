@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    dsh_exporter::commands::main()
+    dsh_exporter::main()
 }

@@ -3,25 +3,23 @@
 
 use std::io::Cursor;
 
-use dsh_exporter::agent::dsh::Seed;
-use dsh_exporter::fold::{Fact, Session};
-use dsh_exporter::tail::Reader;
-use dsh_exporter::storage::Marks;
+use dsh_exporter::{Detail, Fact, FactBatch, LogReader, Marks};
 use dsh_exporter_fuzz::DEFAULTS;
 
 /// The facts that count if a log is read at each of these sizes in turn. `None` if a reading fails.
 fn facts(log: &[u8], compressed: bool, sizes: &[usize]) -> Option<Vec<Fact>> {
-    let (mut reader, mut marks, mut facts) = (Reader::default(), Marks::default(), Vec::new());
+    let mut reader = LogReader::new(DEFAULTS.clone(), Detail::Counts);
+    let mut marks = Marks::default();
+    let mut facts = Vec::new();
+    let mut keep = |batch: FactBatch| {
+        facts.extend(batch.facts.iter().filter(|fact| marks.is_new(fact)).cloned());
+        marks.advance(&batch.facts, batch.last_activity);
+    };
     for &size in sizes {
-        let keep = |session: &Session, more: Vec<Fact>| {
-            facts.extend(more.iter().filter(|fact| marks.is_new(fact)).cloned());
-            marks.advance(&more, session.latest_time());
-            true
-        };
-        reader.read_from(&mut Cursor::new(&log[..size]), compressed, size as u64, &DEFAULTS.prices, keep).ok()?;
+        reader.read_from(&mut Cursor::new(&log[..size]), compressed, size as u64, &mut keep).ok()?;
     }
-    // A fork's file appears with all that it inherits, so no real reading stops before its last marker.
-    reader.session().is_none_or(|session| session.header().seed != Seed::Marked).then_some(facts)
+    // A fork's file appears with all that it inherits, so no real reading stops before its copy ends.
+    reader.session().header().is_none_or(|header| !header.starts_with_copy).then_some(facts)
 }
 
 /// Returns the facts of a log that can be read.

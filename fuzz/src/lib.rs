@@ -1,26 +1,29 @@
 //! What the fuzz targets share.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use dsh_exporter::config::Config;
-use dsh_exporter::fold::{Fact, Session, Totals};
-use dsh_exporter::metrics::{Bar, Scope, Tally};
-use dsh_exporter::summary::Summary;
+use dsh_exporter::{Config, Deltas, Detail, FactBatch, Origin, RequestSamples, SessionReader};
 
-pub static DEFAULTS: LazyLock<Config> = LazyLock::new(Config::default);
+pub static DEFAULTS: LazyLock<Arc<Config>> = LazyLock::new(Arc::default);
 
-/// Turns a fold into metrics as `serve` does. Whatever the input, a counter may only gain a finite amount.
-pub fn check_metrics(session: &Session, facts: &[Fact], config: &Config) {
-    let scope = Scope::of(session.header(), "/home/ann/.dsh/sessions/p/s/session.jsonl".as_ref(), config);
-    let (mut tally, mut totals) = (Tally::default(), Totals::default());
-    facts.iter().for_each(|fact| totals.add(fact, &config.prices));
-    tally.add(&Vec::from_iter(facts), session.header(), &scope, &config.prices);
-    for (series, amount) in tally.into_series() {
-        assert!(amount.value.is_finite() && amount.value >= 0.0, "{series:?} gains {amount:?}");
+/// Turns a log's lines into metrics as `serve` does. Whatever the input, a counter may only gain a finite amount.
+pub fn check_metrics(log: &[u8], config: &Arc<Config>) {
+    let origin = Origin::Log("/home/ann/.dsh/sessions/p/s/session.jsonl".into());
+    let mut reader = SessionReader::new(config.clone(), origin, Detail::Messages);
+    let mut deltas = Deltas::new(true);
+    let mut requests = Vec::new();
+    let mut count = |batch: FactBatch| {
+        deltas.add(&batch.facts, &batch.header, &batch.labels, &config.prices);
+        requests.extend(batch.facts.iter().filter_map(RequestSamples::of));
+    };
+    if let Err(error) = log.split(|&byte| byte == b'\n').try_for_each(|line| reader.push_line(line, &mut count)) {
+        assert!(error.to_string().len() < 300, "the error seems to quote the line: {error}");
     }
+    reader.finish(&mut count);
 
-    let bars: Vec<_> = facts.iter().filter_map(Bar::of).collect();
-    assert!(bars.is_sorted_by(|a, b| a.time < b.time), "two requests share a time");
-    let summary = Summary::new(session, &totals, scope.project, config);
-    assert!(summary.pressure_ratio.is_none_or(f64::is_finite));
+    for (series, value) in deltas.take() {
+        assert!(value.number.is_finite() && value.number >= 0.0, "{series:?} gains {value:?}");
+    }
+    assert!(requests.is_sorted_by(|a, b| a.time < b.time), "two requests share a time");
+    assert!(reader.summary().and_then(|summary| summary.pressure_ratio).is_none_or(f64::is_finite));
 }

@@ -6,24 +6,22 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 
-use crate::encode::identity::Identity;
-use crate::metrics::{Amount, Series, Track};
-use crate::model::Millis;
+use crate::encode::Identity;
+use crate::metrics::{Series, TimeSeries, Value};
+use crate::model::{DAY, HOUR, MINUTE, Millis};
 
-const STEP: Millis = 5 * 60_000;
-const HOUR: Millis = 12 * STEP;
-const DAY: Millis = 24 * HOUR;
+const STEP: Millis = 5 * MINUTE;
 
 /// The job and instance of a backfill, and where its counters started and ended.
 type Run = ((String, String), (Millis, Millis));
 
-/// A run that the state's folder has yet to remember.
-pub struct Note {
+/// The record of a run, which has yet to be written to the state's folder.
+pub struct PendingRecord {
     file: File,
     line: String,
 }
 
-impl Note {
+impl PendingRecord {
     pub fn write(mut self) -> anyhow::Result<()> {
         self.file.write_all(self.line.as_bytes()).context("cannot note the backfill's period in the state's folder")
     }
@@ -46,13 +44,18 @@ impl Period {
         Self { starts: vec![since], since, until, counted_until: until.min(count_from) }
     }
 
-    /// The period, made to agree with the earlier runs to the same `server`. The note is to be written once the server
+    /// The period, made to agree with the earlier runs to the same `server`. The record is to be written once the server
     /// has taken something.
     ///
     /// Two runs that counted the same minutes from different starts would give one series two values, and each step
     /// down would look like a reset. That is what `--since 30d` would do the second time. So a run keeps the starts
     /// of those that it overlaps.
-    pub fn remembered(self, folder: &Path, server: &str, identity: &Identity) -> anyhow::Result<(Self, Option<Note>)> {
+    pub fn remembered(
+        self,
+        folder: &Path,
+        server: &str,
+        identity: &Identity,
+    ) -> anyhow::Result<(Self, Option<PendingRecord>)> {
         if self.counted_until <= self.since {
             return Ok((self, None));
         }
@@ -75,7 +78,7 @@ impl Period {
         let period = self.after(&runs.iter().map(|(_, times)| *times).collect::<Vec<_>>());
         let run = (sender, (period.starts[0], period.counted_until));
         let line = serde_json::to_string(&run)? + "\n";
-        Ok((period, (!runs.contains(&run)).then_some(Note { file, line })))
+        Ok((period, (!runs.contains(&run)).then_some(PendingRecord { file, line })))
     }
 
     fn after(self, earlier: &[(Millis, Millis)]) -> Self {
@@ -110,10 +113,11 @@ impl Period {
     }
 
     /// The samples of a counter with these gains, whose times are the ends of steps.
-    pub fn tracks(&self, series: Series, gains: &[(Millis, Amount)]) -> Vec<Track> {
-        let track = |gains: &[(Millis, Amount)]| {
+    pub fn time_series(&self, series: Series, gains: &[(Millis, Value)]) -> Vec<TimeSeries> {
+        let time_series = |gains: &[(Millis, Value)]| {
             let times = sample_times(gains, self.stretch(gains[0].0));
-            let (mut total, mut gains) = (Amount::default(), gains.iter().peekable());
+            let mut total = Value::default();
+            let mut gains = gains.iter().peekable();
             let points = times.iter().map(|&time| {
                 while let Some((_, gain)) = gains.next_if(|(end, _)| *end <= time) {
                     total.add(gain);
@@ -121,16 +125,16 @@ impl Period {
                 (time, Some(total.clone()))
             });
             let points = points.filter(|(time, _)| *time >= self.since - self.since.rem_euclid(STEP)).collect();
-            Track { series: series.clone(), start: times[0], points }
+            TimeSeries { series: series.clone(), start: times[0], points }
         };
-        gains.chunk_by(|a, b| self.stretch(a.0) == self.stretch(b.0)).map(track).collect()
+        gains.chunk_by(|a, b| self.stretch(a.0) == self.stretch(b.0)).map(time_series).collect()
     }
 }
 
 /// `increase()` guesses at whatever lies between the edges of its window and the nearest samples. So besides both ends
 /// of each step with a gain, the edges of its hour and its UTC day are sampled. Prometheus leaves a window's first
 /// instant out and VictoriaMetrics starts from it, so a starting edge takes two samples.
-fn sample_times(gains: &[(Millis, Amount)], (first, last): (Millis, Millis)) -> Vec<Millis> {
+fn sample_times(gains: &[(Millis, Value)], (first, last): (Millis, Millis)) -> Vec<Millis> {
     let start_of = |end: Millis, length: Millis| (end - 1) - (end - 1).rem_euclid(length);
     let mut times = Vec::new();
     for &(end, _) in gains {
@@ -157,16 +161,17 @@ fn sample_times(gains: &[(Millis, Amount)], (first, last): (Millis, Millis)) -> 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::metrics::catalog::REQUESTS;
+    use crate::metrics::exporter::ReadBytes;
 
     fn samples(period: &Period, events: &[Millis]) -> Vec<(Millis, f64)> {
         let gains: Vec<_> = events
             .iter()
             .filter(|time| period.counts(**time))
-            .map(|time| (period.step_end(*time), Amount::of(1.0)))
+            .map(|time| (period.step_end(*time), Value::of(1.0)))
             .collect();
-        let points = period.tracks(Series::own(&REQUESTS, &[]), &gains).into_iter().flat_map(|track| track.points);
-        points.map(|(time, amount)| (time, amount.unwrap().value)).collect()
+        let points =
+            period.time_series(Series::of(ReadBytes {}), &gains).into_iter().flat_map(|time_series| time_series.points);
+        points.map(|(time, amount)| (time, amount.unwrap().number)).collect()
     }
 
     #[test]

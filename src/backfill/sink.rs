@@ -1,24 +1,27 @@
 //! Where a backfill goes: servers, a file, or both.
 
-use std::fs::File;
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
 use anyhow::{Context, bail};
 
-use super::period::Note;
-use crate::encode::openmetrics::Families;
+use super::file::OpenMetricsFile;
+use crate::encode::{Batch, BatchEncoder};
 use crate::lock;
-use crate::metrics::{Track, genai};
-use crate::push::client::{Backoff, Client, REQUEST_BYTES, Rejection, SendResult};
-use crate::push::packing::Packer;
-use crate::storage::{Lane, Parcel, Signal};
+use crate::metrics::TimeSeries;
+use crate::model::{Clock, Queue, Signal};
+use crate::push::client::{Client, REQUEST_BYTES};
+use crate::push::{Outcome, Sender};
 
-/// That is about a quarter of a minute. Somebody is waiting, and can run it again.
+/// That takes about a quarter of a minute. Somebody is waiting, and can run the command again.
 const RETRIES: u32 = 5;
 
-/// A longer track is cut, so that a parcel stays well below the size of a request.
-const POINTS_PER_PARCEL: usize = 1000;
+/// A server that names its pause is expected to come back.
+const RETRIES_IF_ASKED: u32 = 20;
+
+/// A longer series is cut, so that a batch stays well below the size of a request.
+const POINTS_PER_BATCH: usize = 1000;
 
 /// What one server or file has taken.
 pub struct Sent {
@@ -28,134 +31,136 @@ pub struct Sent {
     pub rejected: u64,
 }
 
-/// It is locked while it sends, which keeps each series in order and makes readers wait for a slow server.
-struct Outlet {
-    client: Client,
-    waiting: Vec<Parcel>,
-    bytes: usize,
-    note: Option<Note>,
+/// It is locked while it sends. That keeps each series in order, and makes readers wait for a slow server.
+struct ServerTarget {
+    sender: Sender,
+    waiting: Vec<((), Batch)>,
+    waiting_bytes: usize,
     sent: Sent,
 }
 
-struct Output {
-    file: File,
-    families: Families,
+struct FileTarget {
+    file: OpenMetricsFile,
     sent: Sent,
 }
 
-pub struct Sink {
-    pub packer: Packer,
-    outlets: Vec<(Lane, Mutex<Outlet>)>,
-    output: Option<Mutex<Output>>,
+/// Is called whenever a server has taken some of a signal.
+type OnArrival<'a> = dyn Fn(Signal) -> anyhow::Result<()> + Send + Sync + 'a;
+
+pub struct Sink<'a> {
+    pub encoder: BatchEncoder,
+    servers: Vec<(Queue, Mutex<ServerTarget>)>,
+    file: Option<Mutex<FileTarget>>,
+    on_arrival: &'a OnArrival<'a>,
 }
 
-impl Sink {
-    pub fn new(packer: Packer, clients: Vec<Client>, path: Option<PathBuf>) -> anyhow::Result<Self> {
-        let sent = |target, signal| Sent { target, signal, items: 0, rejected: 0 };
-        let outlet = |client: Client| {
-            let (lane, sent) = (client.lane(), sent(client.endpoint.to_string(), client.lane().signal));
-            (lane, Mutex::new(Outlet { client, waiting: Vec::new(), bytes: 0, note: None, sent }))
+impl<'a> Sink<'a> {
+    pub fn new(
+        encoder: BatchEncoder,
+        clients: Vec<Client>,
+        path: Option<PathBuf>,
+        clock: &Clock,
+        on_arrival: &'a OnArrival<'a>,
+    ) -> anyhow::Result<Self> {
+        let nothing_sent = |target, signal| Sent { target, signal, items: 0, rejected: 0 };
+        let server = |client: Client| {
+            let queue = client.queue();
+            let sent = nothing_sent(client.endpoint.to_string(), queue.signal);
+            let sender = Sender::new(client, clock.clone());
+            (queue, Mutex::new(ServerTarget { sender, waiting: Vec::new(), waiting_bytes: 0, sent }))
         };
-        let output = |path: PathBuf| {
-            let file = File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
-            let sent = sent(format!("metrics in {}", path.display()), Signal::Metrics);
-            anyhow::Ok(Mutex::new(Output { file, families: Families::default(), sent }))
+        let file = |path: PathBuf| {
+            let file = OpenMetricsFile::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+            let sent = nothing_sent(format!("metrics in {}", path.display()), Signal::Metrics);
+            anyhow::Ok(Mutex::new(FileTarget { file, sent }))
         };
-        Ok(Self { packer, outlets: clients.into_iter().map(outlet).collect(), output: path.map(output).transpose()? })
+        Ok(Self {
+            encoder,
+            servers: clients.into_iter().map(server).collect(),
+            file: path.map(file).transpose()?,
+            on_arrival,
+        })
     }
 
-    /// Has the note written as soon as the first server for metrics takes any.
-    pub fn note_on_arrival(&self, note: Option<Note>) {
-        if let Some((_, outlet)) = self.outlets.iter().find(|(lane, _)| lane.signal == Signal::Metrics) {
-            lock(outlet).note = note;
-        }
-    }
-
-    pub fn add_tracks(&self, tracks: &[Track]) -> anyhow::Result<()> {
-        for track in tracks {
-            if let Some(output) = self.output.as_ref().filter(|_| !genai::has(track.series.metric)) {
-                let mut output = lock(output);
-                let added =
-                    output.families.add(track, &self.packer.identity).context("cannot write a temporary file")?;
-                output.sent.items += added as u64;
+    pub fn add_series(&self, all: &[TimeSeries]) -> anyhow::Result<()> {
+        for time_series in all {
+            let TimeSeries { series, start, points } = time_series;
+            if let Some(target) = self.file.as_ref().filter(|_| !series.metric.is_genai()) {
+                let mut target = lock(target);
+                let samples = target.file.add(time_series, &self.encoder.identity);
+                target.sent.items += samples.context("cannot write a temporary file")? as u64;
             }
-            let takes = |lane: &Lane| lane.signal == Signal::Metrics && lane.destination.takes(track.series.metric);
-            for lane in self.outlets.iter().map(|(lane, _)| *lane).filter(takes) {
-                for points in track.points.chunks(POINTS_PER_PARCEL) {
-                    let piece = Track { series: track.series.clone(), start: track.start, points: points.into() };
-                    self.add_parcel(lane, &self.packer.pack_tracks(lane.destination, &[piece]))?;
+            for &(queue, _) in self.servers.iter().filter(|(queue, _)| queue.takes(series.metric)) {
+                for points in points.chunks(POINTS_PER_BATCH) {
+                    let piece = TimeSeries { series: series.clone(), start: *start, points: points.into() };
+                    self.add_batch(queue, self.encoder.time_series(queue.destination, &[piece]))?;
                 }
             }
         }
         Ok(())
     }
 
-    pub fn add_parcel(&self, lane: Lane, parcel: &Parcel) -> anyhow::Result<()> {
-        for (_, outlet) in self.outlets.iter().filter(|(own, _)| *own == lane) {
-            let mut outlet = lock(outlet);
-            outlet.waiting.push(parcel.clone());
-            outlet.bytes += parcel.body.len();
-            outlet.sent.items += u64::from(parcel.items);
-            if outlet.bytes >= REQUEST_BYTES {
-                outlet.flush()?;
-            }
-        }
-        Ok(())
+    pub fn add_batch(&self, queue: Queue, batch: Batch) -> anyhow::Result<()> {
+        let Some((_, server)) = self.servers.iter().find(|(own, _)| *own == queue) else { return Ok(()) };
+        let mut server = lock(server);
+        server.waiting_bytes += batch.body.len();
+        server.waiting.push(((), batch));
+        if server.waiting_bytes >= REQUEST_BYTES { server.flush(self.on_arrival) } else { Ok(()) }
     }
 
     pub fn finish(self) -> anyhow::Result<Vec<Sent>> {
+        const NO_PANIC: &str = "a panic in a reader has spread by now";
         let mut all = Vec::new();
-        for (_, outlet) in self.outlets {
-            let mut outlet = outlet.into_inner().expect("a panic in a reader has spread by now");
-            outlet.flush()?;
-            all.push(outlet.sent);
+        for (_, server) in self.servers {
+            let mut server = server.into_inner().expect(NO_PANIC);
+            server.flush(self.on_arrival)?;
+            all.push(server.sent);
         }
-        if let Some(Output { mut file, families, sent }) = self.output.and_then(|output| output.into_inner().ok()) {
-            families.write(&mut file).with_context(|| format!("cannot write the {}", sent.target))?;
+        if let Some(FileTarget { file, sent }) = self.file.map(|target| target.into_inner().expect(NO_PANIC)) {
+            file.finish().with_context(|| format!("cannot write the {}", sent.target))?;
             all.push(sent);
         }
         Ok(all)
     }
 }
 
-impl Outlet {
-    fn flush(&mut self) -> anyhow::Result<()> {
-        self.bytes = 0;
-        let bodies = std::mem::take(&mut self.waiting);
-        if bodies.is_empty() { Ok(()) } else { self.send(&bodies) }
-    }
-
-    fn send(&mut self, bodies: &[Parcel]) -> anyhow::Result<()> {
-        let body = bodies.iter().map(|parcel| &parcel.body[..]).collect::<Vec<_>>().concat();
-        let times = || bodies.iter().map(|parcel| parcel.time);
-        let times = times().min().zip(times().max()).map(|(first, last)| first..=last);
-        let mut backoff = Backoff::default();
+impl ServerTarget {
+    fn flush(&mut self, on_arrival: &OnArrival) -> anyhow::Result<()> {
+        self.waiting_bytes = 0;
+        let batches = std::mem::take(&mut self.waiting);
+        let mut pending = &batches[..];
         loop {
-            let target = &self.sent.target;
-            match self.client.send(&body, times.clone(), crate::now()) {
-                SendResult::Accepted { rejected, message } => {
-                    if rejected > 0 && self.sent.rejected == 0 {
-                        tracing::error!("sending {target}: the server rejects some items: {message}");
-                    }
+            let items_before = self.sent.items;
+            let mut refusal = None;
+            let result = self.sender.send(&mut pending, |(), batch, outcome| match outcome {
+                Outcome::Accepted { rejected } => {
+                    self.sent.items += u64::from(batch.items);
                     self.sent.rejected += u64::from(rejected);
-                    return self.note.take().map_or(Ok(()), Note::write);
+                    ControlFlow::Continue(())
                 }
-                SendResult::Retryable { message, after, .. }
-                    if backoff.failures < RETRIES || after.is_some() && backoff.failures < 4 * RETRIES =>
-                {
-                    tracing::warn!("cannot send {target}, and will try again: {message}");
-                    std::thread::sleep(backoff.pause(after));
+                Outcome::Rejected { message, .. } => {
+                    refusal = Some(message.to_owned());
+                    ControlFlow::Break(())
                 }
-                SendResult::Retryable { message, .. } => {
-                    bail!("cannot send {target}: {message}. It is safe to run this again")
-                }
-                SendResult::Permanent { cause: Rejection::TooLarge, .. } if bodies.len() > 1 => {
-                    return bodies.chunks(bodies.len().div_ceil(2)).try_for_each(|half| self.send(half));
-                }
-                SendResult::Permanent { message, cause } => {
-                    bail!("cannot send {target}: {message}{}. It is safe to run this again", cause.advice())
-                }
+            });
+            if self.sent.items > items_before {
+                on_arrival(self.sent.signal)?;
             }
+            let target = &self.sent.target;
+            let message = match (refusal, result) {
+                (Some(message), _) => message,
+                (None, Ok(())) => return Ok(()),
+                (None, Err(retry)) => {
+                    let retries = if retry.is_asked_for { RETRIES_IF_ASKED } else { RETRIES };
+                    if retry.failures <= retries && !retry.is_locked_out {
+                        tracing::warn!("cannot send {target}, and will try again: {}", retry.message);
+                        std::thread::sleep(retry.pause);
+                        continue;
+                    }
+                    retry.message
+                }
+            };
+            bail!("cannot send {target}: {message}. It is safe to run this again");
         }
     }
 }

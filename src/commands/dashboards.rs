@@ -6,6 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 
+use super::terminal::print;
+
 /// Each file's name and content.
 const FILES: [(&str, &str); 7] = [
     ("session.json", include_str!("../../dashboards/session.json")),
@@ -33,5 +35,5 @@ pub fn run(Arguments { out }: Arguments) -> anyhow::Result<ExitCode> {
         fs::write(&path, content).with_context(|| format!("cannot write {}", path.display()))?;
         written += &format!("{}\n", path.display());
     }
-    super::print(&written)
+    print(&written)
 }

@@ -10,8 +10,7 @@ use tempfile::TempDir;
 
 use super::time;
 use crate::demo::{Fleet, Plan};
-use crate::model::Millis;
-use crate::now;
+use crate::model::{Clock, DAY, Millis};
 
 /// As often as the harness writes its batches.
 const WRITE_INTERVAL: Duration = Duration::from_millis(200);
@@ -39,9 +38,12 @@ pub struct Arguments {
 }
 
 fn start(text: &str) -> Result<Millis, String> {
-    const TEN_YEARS: Millis = 3653 * 86_400_000;
+    const TEN_YEARS: Millis = 3653 * DAY;
     let start = time::parse(text)?;
-    (0..=TEN_YEARS).contains(&(now() - start)).then_some(start).ok_or("expected a time in the last ten years".into())
+    (0..=TEN_YEARS)
+        .contains(&(Clock::System.now() - start))
+        .then_some(start)
+        .ok_or("expected a time in the last ten years".into())
 }
 
 /// A fleet at play. Dropping it stops the fleet and removes its files.
@@ -60,16 +62,21 @@ impl Arguments {
             .prefix("dsh-exporter-demo-")
             .tempdir()
             .context("cannot make a folder for the demo")?;
-        let plan =
-            Plan { seed: self.seed, agents: self.agents.into(), start_ms: self.start, now_ms: now(), chinese: false };
+        let plan = Plan {
+            seed: self.seed,
+            agents: self.agents.into(),
+            start_ms: self.start,
+            now_ms: Clock::System.now(),
+            chinese: false,
+        };
         tracing::info!("writing the past of a made-up fleet to {}", folder.path().display());
         let mut fleet = Fleet::new(&folder.path().join("sessions"), plan);
-        fleet.advance_to(now()).context("cannot write the demo's logs")?;
+        fleet.advance_to(Clock::System.now()).context("cannot write the demo's logs")?;
 
         let (stop, stopped) = mpsc::channel();
         let player = std::thread::spawn(move || {
             while stopped.recv_timeout(WRITE_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                if let Err(error) = fleet.advance_to(now()) {
+                if let Err(error) = fleet.advance_to(Clock::System.now()) {
                     return tracing::error!("the demo's fleet has stopped: {error}");
                 }
             }

@@ -8,7 +8,8 @@ use axum::Router;
 use crate::config::Config;
 use crate::http::ingest::{self, Tokens};
 use crate::http::server::Server;
-use crate::serve::Feed;
+use crate::model::Clock;
+use crate::serve::Inbox;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Gateway")]
@@ -26,9 +27,9 @@ impl Arguments {
     }
 
     /// The ingest endpoint, or nothing if it is off.
-    pub fn router(&self, server: &mut Server, config: Arc<Config>, feed: Feed) -> anyhow::Result<Router> {
+    pub fn router(&self, server: &mut Server, config: Arc<Config>, inbox: Inbox) -> anyhow::Result<Router> {
         let Some(path) = &self.token_file else { return Ok(Router::new()) };
-        let router = ingest::router(Tokens::load(path)?, config, feed)?;
+        let router = ingest::router(Tokens::load(path)?, config, inbox, Clock::System)?;
         server.enable_ingest(ingest::PATH);
         tracing::info!("taking sessions from the harness plugin at {}{}", server.urls()[0], ingest::PATH);
         Ok(router)

@@ -1,13 +1,15 @@
 //! Options that several commands share.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Context;
 use etcetera::BaseStrategy;
 
+use crate::agent::dsh::layout;
 use crate::config::Config;
 use crate::metrics::is_own_label;
-use crate::tail::{LogError, LogFile, Store};
+use crate::tail::{LogError, LogFile, Store, logs_in};
 
 /// Where the logs are, and how to read them.
 #[derive(clap::Args)]
@@ -24,8 +26,9 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn config(&self) -> anyhow::Result<Config> {
-        Ok(self.config.as_deref().map(|path| Config::load(path, is_own_label)).transpose()?.unwrap_or_default())
+    pub fn config(&self) -> anyhow::Result<Arc<Config>> {
+        let config = self.config.as_deref().map(|path| Config::load(path, is_own_label)).transpose()?;
+        Ok(Arc::new(config.unwrap_or_default()))
     }
 
     /// The stores that an option or the config file names.
@@ -39,25 +42,13 @@ impl Input {
         if !named.is_empty() {
             return Ok(named);
         }
-        let home = std::env::var_os("DSH_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
-        let home = home
-            .or_else(|| Some(std::env::home_dir()?.join(".dsh")))
-            .context("there is no home folder; give --store")?;
+        let home = layout::default_home().context("there is no home folder; give --store")?;
         Ok(vec![Store::new(&home)?])
     }
 
     /// Every log in the stores as of now, and what kept any from being found.
     pub fn logs(&self, config: &Config) -> anyhow::Result<(Vec<LogFile>, Vec<LogError>)> {
-        let (mut logs, mut errors) = (Vec::new(), Vec::new());
-        for found in self.stores(config)?.iter().flat_map(Store::logs) {
-            match found {
-                Ok(log) => logs.push(log),
-                Err(error) => errors.push(error),
-            }
-        }
-        logs.sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
-        logs.dedup_by(|a, b| a.path.as_os_str() == b.path.as_os_str());
-        Ok((logs, errors))
+        Ok(logs_in(&self.stores(config)?))
     }
 }
 

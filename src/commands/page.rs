@@ -1,15 +1,10 @@
 //! The options of the built-in page.
 
-use std::sync::{Arc, Mutex};
-
 use axum::http::uri::Authority;
 
-use crate::config::Config;
 use crate::http::metrics::landing_page;
-use crate::http::page::{self, Hosts};
+use crate::http::page::{self, Hosts, Sources};
 use crate::http::server::Server;
-use crate::metrics::Board;
-use crate::tail::Store;
 
 #[derive(clap::Args)]
 #[group(id = "page-options")]
@@ -39,17 +34,11 @@ impl Arguments {
     }
 
     /// Everything that is served besides the metrics and the health checks.
-    pub fn router(
-        &self,
-        server: &Server,
-        stores: Vec<Store>,
-        config: Arc<Config>,
-        board: Arc<Mutex<Board>>,
-    ) -> axum::Router {
+    pub fn router(&self, server: &Server, sources: Sources) -> axum::Router {
         if !self.page.unwrap_or(server.is_loopback()) {
             return landing_page();
         }
         tracing::info!("the page of sessions is at {}/", server.urls()[0]);
-        page::router(stores, config, board, self.hosts(server))
+        page::router(sources, self.hosts(server))
     }
 }

@@ -11,10 +11,9 @@ use anyhow::{Context, bail, ensure};
 use bytesize::ByteSize;
 
 use super::env::{non_empty, variable};
-use crate::encode::identity::{DEFAULT_JOB, Identity};
+use crate::encode::{BatchEncoder, DEFAULT_JOB, Identity};
+use crate::model::{Destination, Queue, Signal};
 use crate::push::client::{Client, Credentials, Endpoint, Protocol, Secret, TlsFiles, parse_headers, parse_url};
-use crate::push::packing::Packer;
-use crate::storage::{Destination, Lane, Signal};
 use durations::DEFAULT_INTERVAL;
 use variables::Variables;
 
@@ -144,7 +143,7 @@ impl Arguments {
         ensure!(basic.is_none() || bearer.is_none(), "remote write takes a password or a bearer token, not both");
         let headers = parse_headers(&variable(HEADERS).unwrap_or_default()).context(HEADERS)?;
         Ok(Some(Endpoint {
-            lane: Lane { destination: Destination::RemoteWrite, signal: Signal::Metrics },
+            queue: Queue { destination: Destination::RemoteWrite, signal: Signal::Metrics },
             protocol: Protocol::RemoteWrite,
             url: parse_url(&url).context("--remote-write.url")?,
             credentials: Credentials { headers, headers_file: self.headers_file.clone(), basic, bearer },
@@ -158,17 +157,17 @@ impl Arguments {
 
 impl PushConfig {
     /// Makes a client for each endpoint. `state_id` is the instance, unless the user has named one.
-    pub fn into_clients(mut self, state_id: &str) -> anyhow::Result<(Packer, Vec<Client>)> {
+    pub fn into_clients(mut self, state_id: &str) -> anyhow::Result<(BatchEncoder, Vec<Client>)> {
         if self.identity.instance.is_empty() {
             self.identity.instance = state_id.into();
         }
-        let lanes = self.endpoints.iter().map(|endpoint| endpoint.lane).collect();
+        let queues = self.endpoints.iter().map(|endpoint| endpoint.queue).collect();
         let client = |endpoint: Endpoint| {
             let failure = format!("cannot push {endpoint}");
             Client::new(endpoint, self.identity.clone()).context(failure)
         };
         let clients = self.endpoints.into_iter().map(client).collect::<anyhow::Result<_>>()?;
-        Ok((Packer { lanes, identity: self.identity }, clients))
+        Ok((BatchEncoder { queues, identity: self.identity }, clients))
     }
 }
 

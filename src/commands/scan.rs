@@ -1,20 +1,21 @@
-//! `scan`: fold the stores once and print what they hold.
+//! `scan`: read the stores once and print what they hold.
 
 use std::cmp::Reverse;
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 
 use super::options::Input;
-use super::{complain, progress_bar, time};
+use super::terminal::{print_error, progress_bar};
+use super::time;
 use crate::config::Config;
-use crate::fold::Fact;
-use crate::model::{Millis, Name};
-use crate::report::{Breakdown, Dimension, RequestRow, Scanned, Screen, request_table, scan, session_table};
+use crate::lock;
+use crate::model::{Clock, FactKind, Millis, SessionKey};
+use crate::report::{Breakdown, Dimension, RequestRow, Screen, request_table, session_table};
+use crate::session::{FactBatch, Scan, Scanned, scan};
 use crate::tail::{LogError, LogFile};
-use crate::{lock, now};
 
 /// On a terminal, more sessions than this would push the newest out of sight.
 const SESSIONS_ON_A_TERMINAL: usize = 30;
@@ -58,7 +59,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         None => print_sessions(&mut out, logs, &arguments, &config, &mut errors),
     };
     let printed = printed.and_then(|()| out.flush());
-    errors.iter().for_each(complain);
+    errors.iter().for_each(print_error);
     if errors.is_empty() { Ok(printed.map(|()| ExitCode::SUCCESS)?) } else { Ok(ExitCode::FAILURE) }
 }
 
@@ -76,15 +77,18 @@ fn print_sessions(
     out: &mut impl Write,
     logs: Vec<LogFile>,
     arguments: &Arguments,
-    config: &Config,
+    config: &Arc<Config>,
     errors: &mut Vec<LogError>,
 ) -> io::Result<()> {
-    let gather = |rows: &mut Vec<RequestRow>, _: &Name, facts: Vec<Fact>| {
-        let wanted = facts.iter().filter(|fact| arguments.requests && fact.time >= arguments.since);
-        rows.extend(wanted.filter_map(|fact| RequestRow::of(fact, &config.prices)));
+    let gather = |rows: &mut Vec<RequestRow>, batch: FactBatch| {
+        for fact in batch.facts.iter().filter(|fact| arguments.requests && fact.time >= arguments.since) {
+            if let FactKind::Request(request) = &fact.kind {
+                rows.push(RequestRow::new(fact, request, &config.prices));
+            }
+        }
     };
     let progress = show_progress(&logs);
-    let (mut sessions, unreadable, _) = scan(logs, config, gather, progress);
+    let Scan { mut sessions, errors: unreadable, .. } = scan(logs, config, gather, progress);
     errors.extend(unreadable);
     sessions.retain(|scanned| scanned.summary.last_activity >= arguments.since);
     if !arguments.json {
@@ -110,7 +114,7 @@ fn print_sessions(
                 &sessions.iter().map(|scanned| &*scanned.summary).collect::<Vec<_>>(),
                 limit,
                 screen,
-                now(),
+                Clock::System.now(),
             )
         }
     }
@@ -122,14 +126,12 @@ fn print_requests(
 ) -> io::Result<()> {
     #[derive(Serialize)]
     struct Row<'a> {
-        session: &'a str,
-        created_at: Millis,
+        #[serde(flatten, serialize_with = "SessionKey::serialize_fields")]
+        key: &'a SessionKey,
         #[serde(flatten)]
         request: &'a RequestRow,
     }
-    gathered.iter().try_for_each(|request| {
-        print_json(out, &Row { session: &summary.session, created_at: summary.created_at, request })
-    })
+    gathered.iter().try_for_each(|request| print_json(out, &Row { key: &summary.key, request }))
 }
 
 fn print_breakdown(
@@ -137,20 +139,19 @@ fn print_breakdown(
     by: Dimension,
     mut logs: Vec<LogFile>,
     arguments: &Arguments,
-    config: &Config,
+    config: &Arc<Config>,
     errors: &mut Vec<LogError>,
 ) -> io::Result<()> {
     let breakdown = loop {
         let breakdown = Mutex::new(Breakdown::new(by));
-        let gather = |_: &mut (), project: &Name, facts: Vec<Fact>| {
+        let gather = |(): &mut (), batch: FactBatch| {
             let mut breakdown = lock(&breakdown);
-            facts
-                .iter()
-                .filter(|fact| fact.time >= arguments.since)
-                .for_each(|fact| breakdown.add(fact, project, &config.prices));
+            for fact in batch.facts.iter().filter(|fact| fact.time >= arguments.since) {
+                breakdown.add(fact, &batch.labels.project, &config.prices);
+            }
         };
         let progress = show_progress(&logs);
-        let (sessions, unreadable, had_copies) = scan(logs, config, gather, progress);
+        let Scan { sessions, errors: unreadable, had_copies } = scan(logs, config, gather, progress);
         let known: foldhash::HashSet<_> = errors.iter().map(|error| error.path.clone()).collect();
         errors.extend(unreadable.into_iter().filter(|error| !known.contains(&error.path)));
         if !had_copies {

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::anyhow;
@@ -10,16 +9,16 @@ use jiff::Timestamp;
 
 use super::options::{Input, StateFolder};
 use super::{backfill, demo, ingest, page, push, time};
-use crate::backfill::Sink;
-use crate::http::metrics as routes;
+use crate::http::metrics;
+use crate::http::page::Sources;
 use crate::http::server::Server;
-use crate::metrics::Health;
-use crate::model::Millis;
-use crate::push::delivery::Delivery;
+use crate::lock;
+use crate::metrics::Registry;
+use crate::model::{Clock, Millis};
 use crate::report::format::plural;
-use crate::serve::{Books, Follower};
+use crate::serve::{Aggregator, AggregatorOptions, Follower};
+use crate::storage::{self, state_id};
 use crate::tail::Store;
-use crate::{lock, now, storage as state};
 
 /// Counters are shown once they have caught up. Clients wait this long for that, so most restarts leave no gap in them.
 const FIRST_ANSWER_WITHIN: Duration = Duration::from_secs(2);
@@ -60,7 +59,7 @@ pub struct Arguments {
     push: push::Arguments,
 
     #[command(flatten)]
-    pace: push::ServeArguments,
+    push_schedule: push::ServeArguments,
 
     #[command(flatten)]
     ingest: ingest::Arguments,
@@ -79,64 +78,69 @@ fn count_from(text: &str) -> Result<CountFrom, String> {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let config = Arc::new(arguments.input.config()?);
-    let plan = arguments.push.config(arguments.pace.interval, arguments.demo.is_on)?;
+    let config = arguments.input.config()?;
+    let push = arguments.push.config(arguments.push_schedule.interval, arguments.demo.is_on)?;
     let mut server =
         Server::bind(&arguments.listen, arguments.web_config.as_deref()).map_err(|error| anyhow!("{error}"))?;
     let terminated = runtime.block_on(async { termination() })?;
     let demo = arguments.demo.play()?;
-    let (stores, folder, default_start) = match &demo {
-        Some(demo) => (vec![Store::new(&demo.store())?], demo.state(), plan.endpoints.is_empty().then_some(0)),
-        None if arguments.ingest.is_on() => (arguments.input.named_stores(&config), arguments.state.path()?, None),
-        None => (arguments.input.stores(&config)?, arguments.state.path()?, None),
+    let (stores, folder) = match &demo {
+        Some(demo) => (vec![Store::new(&demo.store())?], demo.state()),
+        None if arguments.ingest.is_on() => (arguments.input.named_stores(&config), arguments.state.path()?),
+        None => (arguments.input.stores(&config)?, arguments.state.path()?),
     };
-    let count_from = arguments.count_from.map_or(default_start, |CountFrom(time)| time);
-    let in_state = |problem| state::Error { folder: folder.clone(), problem };
+    // A demo that is pushed gets its past by a backfill.
+    let default_start = (demo.is_some() && push.endpoints.is_empty()).then_some(0);
+    let asked_start = arguments.count_from.map_or(default_start, |CountFrom(time)| time);
+    let in_folder = |error: storage::Error| error.in_folder(&folder);
 
-    let (packer, clients) = plan.clone().into_clients(&state::id(&folder).map_err(in_state)?)?;
-    let mut books = Books::open(&folder, count_from, config.clone()).map_err(in_state)?;
-    let (board, urls) = (books.board().clone(), server.urls());
-    announce_start(&urls, &stores, count_from, books.meta().count_from);
-    let desk = books.attach_outbox(packer.clone(), arguments.pace.backlog_limit);
-    let delivery = Delivery::start(clients, &packer, &desk)?;
+    let state_id = state_id(&folder).map_err(in_folder)?;
+    let (encoder, clients) = push.clone().into_clients(&state_id)?;
+    let options = AggregatorOptions {
+        state_folder: folder.clone(),
+        count_from: asked_start,
+        encoder,
+        backlog_limit: arguments.push_schedule.backlog_limit,
+        config: config.clone(),
+        clock: Clock::System,
+    };
+    let aggregator = Aggregator::open(options).map_err(in_folder)?;
+    let count_from = aggregator.count_from();
+    let urls = server.urls();
+    announce_start(&urls, &stores, asked_start, count_from);
+    let mut follower = Follower::new(stores.clone(), !arguments.no_watch, aggregator).map_err(in_folder)?;
+    clients.into_iter().try_for_each(|client| follower.start_pushing(client))?;
     if let Some(demo) = &demo {
         tracing::info!("scan and show read the demo with --store {}", demo.store().display());
+        backfill::send_demo_past(stores[0].clone(), config.clone(), push.into_clients(&state_id)?, count_from);
     }
-    if demo.is_some() && !packer.lanes.is_empty() {
-        let (packer, clients) = plan.into_clients(&packer.identity.instance)?;
-        backfill::send_demo_past(
-            stores[0].clone(),
-            config.clone(),
-            Sink::new(packer, clients, None)?,
-            books.meta().count_from,
-        );
-    }
-    let page = arguments.page.router(&server, stores.clone(), config.clone(), board.clone());
-    let (follower, feed) = Follower::new(stores, !arguments.no_watch, books, config.clone()).map_err(in_state)?;
-    let ingest = arguments.ingest.router(&mut server, config, feed.clone())?;
-    let router =
-        arguments.page.hosts(&server).restrict_browsers(routes::router(board.clone())).merge(page).merge(ingest);
+
+    let registry = follower.registry().clone();
+    let inbox = follower.inbox().clone();
+    let sources = Sources { stores, config: config.clone(), registry: registry.clone(), clock: Clock::System };
+    let page = arguments.page.router(&server, sources);
+    let ingest = arguments.ingest.router(&mut server, config, inbox.clone())?;
+    let metrics = arguments.page.hosts(&server).restrict_browsers(metrics::router(registry.clone(), Clock::System));
 
     let (ended, has_ended) = tokio::sync::oneshot::channel::<()>();
     let (ready, is_ready) = std::sync::mpsc::channel::<()>();
     let following = std::thread::Builder::new().name("follower".into()).spawn(move || {
         // However this thread ends, the server must not go on showing figures that stand still.
         let _ended = ended;
-        follower.run(|health| {
-            announce_ready(health, lock(&board).sessions(now()).len(), &urls[0]);
+        follower.run(|| {
+            announce_ready(&lock(&registry), &urls[0]);
             drop(ready);
         })
     })?;
     let _ = is_ready.recv_timeout(FIRST_ANSWER_WITHIN);
-    runtime.block_on(server.run(router, async {
+    runtime.block_on(server.run(metrics.merge(page).merge(ingest), async {
         tokio::select! {
             () = terminated => {}
             _ = has_ended => {}
         }
     }));
-    feed.stop();
-    following.join().map_err(|_| anyhow!("following the stores failed"))?.map_err(in_state)?;
-    delivery.finish();
+    inbox.stop();
+    following.join().map_err(|_| anyhow!("following the stores failed"))?.map_err(in_folder)?;
     tracing::info!("stopped");
     Ok(ExitCode::SUCCESS)
 }
@@ -178,9 +182,11 @@ fn announce_start(urls: &[String], stores: &[Store], asked_start: Option<Millis>
     );
 }
 
-fn announce_ready(health: &Health, active: usize, url: &str) {
+fn announce_ready(registry: &Registry, url: &str) {
+    let health = &registry.health;
+    let active = registry.sessions(Clock::System.now()).len();
     tracing::info!("ready: found {}, {active} of them active", plural(health.logs, "session log"));
-    let unreadable: usize = health.unreadable.iter().sum();
+    let unreadable: usize = health.unreadable.iter().map(|(_, count)| count).sum();
     if unreadable > 0 {
         tracing::warn!("{} cannot be read; see the errors above", plural(unreadable, "path"));
     } else if health.missing_stores > 0 {

@@ -2,21 +2,21 @@
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Context, bail};
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 
-use super::complain;
 use super::options::Input;
+use super::terminal::print_error;
 use crate::config::Config;
-use crate::now;
+use crate::model::{Clock, printable};
 use crate::report::Screen;
 use crate::report::format::plural;
-use crate::report::history::History;
-use crate::report::locate::{Fit, furthest, later, locate};
-use crate::report::show::Show;
+use crate::report::history::{Family, History};
+use crate::report::show::{self, Show};
+use crate::session::{LogReader, NameMatch, SessionIndex, furthest_copy, latest_after};
 use crate::tail::{LogError, LogFile};
-use crate::text::printable;
 
 /// How many sessions an error lists when a name fits several.
 const LISTED_CANDIDATES: usize = 10;
@@ -54,8 +54,9 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let config = arguments.input.config()?;
-    let Folded { log, history, damage } = find(&arguments, &config)?;
-    let Some(summary) = history.summary(&log, &config) else {
+    let (logs, errors) = arguments.input.logs(&config)?;
+    let ReadSession { log, reader, history, damage } = find(&arguments.session, &logs, errors, &config)?;
+    let Some((summary, header)) = reader.summary().zip(reader.session().header()) else {
         damage?;
         bail!("the session's log is empty");
     };
@@ -68,61 +69,63 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         );
     }
 
-    let show =
-        Show { log: &log, history: &history, summary: &summary, screen: Screen::of_stdout(), request, all, full };
+    let is_overview = arguments.search.is_none() && arguments.recall.is_none();
+    let family = if is_overview { Family::of(header, &logs) } else { Family::default() };
+    let screen = Screen::of_stdout();
+    let show = Show { log: &log, history: &history, summary: &summary, family: &family, screen, request, all, full };
     let mut out = BufWriter::new(io::stdout().lock());
     let shown = match (&arguments.search, arguments.recall) {
-        (Some(text), _) => show.search(&mut out, text),
-        (_, Some(seq)) => show.recall(&mut out, seq).map(|()| true),
-        _ => show.overview(&mut out, now()).map(|()| true),
+        (Some(text), _) => show::search(&show, &mut out, text),
+        (_, Some(seq)) => show::recall(&show, &mut out, seq).map(|()| true),
+        _ => show::overview(&show, &mut out, Clock::System.now()).map(|()| true),
     };
     out.flush()?;
-    let is_whole = damage.map_err(complain).is_ok();
+    let is_whole = damage.map_err(print_error).is_ok();
     Ok(if shown? && is_whole { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-/// What comes before the damage in a log is still worth showing.
-struct Folded {
+struct ReadSession {
     log: LogFile,
+    reader: LogReader,
     history: History,
+    /// What comes before the damage in a log is still worth showing.
     damage: Result<(), LogError>,
 }
 
-fn fold(log: LogFile, config: &Config) -> Folded {
+fn read(log: LogFile, config: &Arc<Config>) -> ReadSession {
+    let mut reader = History::reader(config.clone());
     let mut history = History::default();
-    let damage = history.read(&log, config);
-    history.settle(config);
-    Folded { log, history, damage }
+    let damage = reader.read_once(&log, |facts| history.add(facts, config));
+    ReadSession { log, reader, history, damage }
 }
 
-/// The session with the latest event. It is nearly always in the log that was written last, which is folded only once.
-fn latest(mut logs: Vec<LogFile>, config: &Config) -> (Option<Folded>, Vec<LogError>) {
+/// The session with the latest event. It is nearly always in the log that was written last, which is read only once.
+fn latest(logs: &[LogFile], config: &Arc<Config>) -> (Option<ReadSession>, Vec<LogError>) {
+    let mut logs = logs.to_vec();
     logs.sort_by_key(|log| log.modified);
-    let Some(newest) = logs.pop().map(|log| fold(log, config)) else { return (None, Vec::new()) };
-    let end = newest.history.summary(&newest.log, config).map(|summary| (summary.last_activity, summary.format));
-    let (rival, errors) = later(logs, end, config);
-    (Some(rival.map_or(newest, |log| fold(log, config))), errors)
+    let Some(newest) = logs.pop().map(|log| read(log, config)) else { return (None, Vec::new()) };
+    let (later, errors) = latest_after(logs, newest.reader.summary().as_ref(), config);
+    (Some(later.map_or(newest, |log| read(log, config))), errors)
 }
 
-fn find(arguments: &Arguments, config: &Config) -> anyhow::Result<Folded> {
-    let (logs, mut errors) = arguments.input.logs(config)?;
-    let name = &arguments.session;
-    let (log, unreadable) = if name == "latest" {
+/// `errors` are those of finding the logs. They are printed if no session fits, since one of them may be the reason.
+fn find(name: &str, logs: &[LogFile], mut errors: Vec<LogError>, config: &Arc<Config>) -> anyhow::Result<ReadSession> {
+    let (session, unreadable) = if name == "latest" {
         latest(logs, config)
     } else {
-        let mut located = locate(&logs, name, Fit::Prefix);
-        if let count @ 2.. = located.sessions.len() {
-            let labels = located.sessions.keys().take(LISTED_CANDIDATES);
-            let list: String = labels.map(|label| format!("\n  {}", printable(label))).collect();
+        let mut index = SessionIndex::named(logs, name, NameMatch::Prefix);
+        if let count @ 2.. = index.sessions.len() {
+            let keys = index.sessions.keys().take(LISTED_CANDIDATES);
+            let list: String = keys.map(|key| format!("\n  {}", printable(&key.label()))).collect();
             bail!("{name:?} fits {count} sessions{}:{list}", if count > LISTED_CANDIDATES { ", such as" } else { "" });
         }
-        let log = located.sessions.pop_first().and_then(|(_, copies)| furthest(copies, config));
-        (log.map(|log| fold(log, config)), located.errors)
+        let log = index.sessions.pop_first().and_then(|(_, session)| furthest_copy(session.logs, config).0);
+        (log.map(|log| read(log, config)), index.errors)
     };
     errors.extend(unreadable);
-    if log.is_none() {
-        errors.iter().for_each(complain);
+    if session.is_none() {
+        errors.iter().for_each(print_error);
     }
     let advice = if errors.is_empty() { "; `dsh-exporter scan` lists them" } else { "" };
-    log.with_context(|| format!("no session fits {name:?}{advice}"))
+    session.with_context(|| format!("no session fits {name:?}{advice}"))
 }

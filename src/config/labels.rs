@@ -8,10 +8,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::pattern::Pattern;
-use crate::model::Name;
-
-/// Label values from logs are cut to this many characters.
-pub const MAX_LABEL_CHARS: usize = 128;
+use crate::model::{MAX_LABEL_CHARS, Name};
 
 /// Folders whose children are named after users.
 const HOME_PARENTS: [&str; 3] = ["home", "users", "documents and settings"];

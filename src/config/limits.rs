@@ -19,6 +19,18 @@ pub struct Limits {
     pub other_values: usize,
 }
 
+impl Limits {
+    /// How many values an open-ended label may have.
+    pub fn values_of(&self, label: &str) -> usize {
+        match label {
+            "project" => self.projects,
+            "model" => self.models,
+            "tool" => self.tools,
+            _ => self.other_values,
+        }
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self { sessions: 1000, slots: 4096, series: 50_000, projects: 100, models: 50, tools: 300, other_values: 100 }

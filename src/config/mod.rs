@@ -11,12 +11,12 @@ use serde::Deserialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-pub use labels::{MAX_LABEL_CHARS, StoreLabels};
+pub use labels::StoreLabels;
 pub use limits::Limits;
-pub use threshold::{Threshold, ThresholdSource};
+pub use threshold::{Threshold, ThresholdInput, ThresholdSource};
 
-use crate::agent::dsh::{Header, Name};
-use crate::fold::Session;
+use crate::agent::dsh::layout;
+use crate::model::{Header, Name};
 use crate::price::{Catalog, Currency, DaysOff, PriceRule, Prices};
 use crate::tail::Store;
 use labels::{ProjectRule, StoreRule};
@@ -145,14 +145,12 @@ impl Config {
 
     /// The `project` label of a session, whose log lies at `log` if it has one.
     pub fn project_of(&self, header: &Header, log: Option<&Path>) -> Name {
-        // Whoever keeps a `.dsh` is at home there, wherever the host puts its homes.
-        let owner =
-            log.and_then(|log| log.ancestors().find(|folder| folder.file_name() == Some(".dsh".as_ref()))?.parent());
+        let owner = log.and_then(layout::owner_home);
         labels::project(header.cwd.as_deref(), &self.projects, [self.home.as_deref(), owner])
     }
 
-    /// Where the harness will compact this session, if it will.
-    pub fn threshold_of(&self, session: &Session) -> Option<Threshold> {
-        threshold::of(session, &self.thresholds)
+    /// Where the agent will compact a session, if it will.
+    pub fn threshold(&self, input: ThresholdInput) -> Option<Threshold> {
+        threshold::of(input, &self.thresholds)
     }
 }

@@ -1,12 +1,11 @@
-//! Where the harness compacts. It does not log that, so this follows its own settings and their defaults.
+//! The user's word on where sessions are compacted.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use super::pattern::Pattern;
-use crate::fold::{Session, vocabulary};
-
-const DEFAULT_RATIO: f64 = 0.8;
-const DEFAULT_HEADROOM_TOKENS: u64 = 65_536;
+use crate::agent::dsh::threshold::{self, Settings};
+use crate::model::{Header, Route};
 
 /// The size at which a session is compacted.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -15,9 +14,22 @@ pub struct Threshold {
     pub source: ThresholdSource,
 }
 
-vocabulary! {
-    /// Whether a threshold is the user's word or the harness's default.
-    ThresholdSource { Assumed = "assumed", Configured = "configured" }
+/// Whether a threshold comes from the config file or from the agent's defaults.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum ThresholdSource {
+    Assumed,
+    Configured,
+}
+
+/// What a threshold depends on.
+#[derive(Clone, Copy)]
+pub struct ThresholdInput<'a> {
+    pub header: &'a Header,
+    pub route: &'a Route,
+    pub window: Option<u64>,
+    pub max_output: Option<u64>,
 }
 
 /// A `[[threshold]]` table.
@@ -61,8 +73,8 @@ impl TryFrom<Fields> for ThresholdRule {
     }
 }
 
-pub fn of(session: &Session, rules: &[ThresholdRule]) -> Option<Threshold> {
-    let route = session.route()?;
+pub fn of(input: ThresholdInput, rules: &[ThresholdRule]) -> Option<Threshold> {
+    let ThresholdInput { header, route, window, max_output } = input;
     let matches = |pattern: &Option<Pattern>, text: &str| pattern.as_ref().is_none_or(|pattern| pattern.matches(text));
     let mut rules = rules.iter().map(|rule| &rule.0);
     let (rule, source) =
@@ -75,11 +87,7 @@ pub fn of(session: &Session, rules: &[ThresholdRule]) -> Option<Threshold> {
         return Some(Threshold { tokens: tokens.get(), source });
     }
 
-    let window = session.window()?;
-    let mut tokens = (window as f64 * rule.ratio.map_or(DEFAULT_RATIO, |ratio| ratio.0)) as u64;
-    if session.header().threshold_reserves_room() {
-        let below_reply = window.saturating_sub(session.max_tokens().unwrap_or(0));
-        tokens = tokens.min(below_reply.saturating_sub(rule.headroom_tokens.unwrap_or(DEFAULT_HEADROOM_TOKENS)));
-    }
-    (tokens > 0).then_some(Threshold { tokens, source })
+    let settings = Settings { ratio: rule.ratio.map(|ratio| ratio.0), headroom_tokens: rule.headroom_tokens };
+    let tokens = threshold::threshold(settings, header.format, window?, max_output)?;
+    Some(Threshold { tokens, source })
 }

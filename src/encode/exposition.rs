@@ -4,25 +4,24 @@ use foldhash::HashMap;
 use prometheus::proto::{self, MetricFamily, MetricType};
 use prometheus::{Encoder, TextEncoder};
 
-use crate::metrics::{Kind, Metric, Sample, Series};
+use crate::metrics::{Descriptor, MetricKind, Sample, Series};
+use crate::model::Name;
 
 /// The media type of what [`encode`] writes.
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-/// Writes the samples in a stable order, and then the metrics of this process.
-pub fn encode(samples: Vec<Sample>, out: &mut impl std::io::Write) -> prometheus::Result<()> {
-    let mut families = HashMap::<&Metric, Vec<Sample>>::default();
+/// Writes the samples in a stable order, and then the metrics of the `process`.
+pub fn encode(samples: Vec<Sample>, process: &[MetricFamily], out: &mut impl std::io::Write) -> prometheus::Result<()> {
+    let mut families = HashMap::<&Descriptor, Vec<Sample>>::default();
     samples.into_iter().for_each(|sample| families.entry(sample.series.metric).or_default().push(sample));
     let mut families = Vec::from_iter(families);
     families.sort_unstable_by_key(|(metric, _)| metric.name);
     for (_, mut samples) in families {
         samples.iter_mut().for_each(|sample| sample.series.labels.sort_unstable());
         samples.sort_by_cached_key(|sample| sort_key(&sample.series));
-        // Two tools can have one name, but two samples cannot have one series.
-        samples.dedup_by(|a, b| a.series == b.series);
         TextEncoder.encode(&[family(&samples)], out)?;
     }
-    TextEncoder.encode(&prometheus::gather(), out)
+    TextEncoder.encode(process, out)
 }
 
 /// The labels as one text, which is much quicker to compare than their list.
@@ -38,16 +37,16 @@ fn family(samples: &[Sample]) -> MetricFamily {
     family.set_name(metric.name.into());
     family.set_help(metric.help.into());
     family.set_field_type(match metric.kind {
-        Kind::Gauge => MetricType::GAUGE,
-        Kind::Counter => MetricType::COUNTER,
-        Kind::Histogram(_) => MetricType::HISTOGRAM,
+        MetricKind::Gauge => MetricType::GAUGE,
+        MetricKind::Counter => MetricType::COUNTER,
+        MetricKind::Histogram(_) => MetricType::HISTOGRAM,
     });
     family.set_metric(samples.iter().map(point).collect());
     family
 }
 
-fn point(Sample { series, amount, time }: &Sample) -> proto::Metric {
-    let label = |(name, value): &(crate::agent::dsh::Name, crate::agent::dsh::Name)| {
+fn point(Sample { series, value, time }: &Sample) -> proto::Metric {
+    let label = |(name, value): &(Name, Name)| {
         let mut label = proto::LabelPair::default();
         label.set_name(name.to_string());
         label.set_value(value.to_string());
@@ -56,17 +55,17 @@ fn point(Sample { series, amount, time }: &Sample) -> proto::Metric {
     let mut point = proto::Metric::from_label(series.labels.iter().map(label).collect());
     point.set_timestamp_ms(time.unwrap_or(0));
     match series.metric.kind {
-        Kind::Gauge => {
+        MetricKind::Gauge => {
             let mut gauge = proto::Gauge::default();
-            gauge.set_value(amount.value);
+            gauge.set_value(value.number);
             point.set_gauge(gauge);
         }
-        Kind::Counter => {
+        MetricKind::Counter => {
             let mut counter = proto::Counter::default();
-            counter.set_value(amount.value);
+            counter.set_value(value.number);
             point.set_counter(counter);
         }
-        Kind::Histogram(bounds) => {
+        MetricKind::Histogram(bounds) => {
             let bucket = |(bound, count)| {
                 let mut bucket = proto::Bucket::default();
                 bucket.set_upper_bound(bound);
@@ -74,9 +73,9 @@ fn point(Sample { series, amount, time }: &Sample) -> proto::Metric {
                 bucket
             };
             let mut histogram = proto::Histogram::default();
-            histogram.set_bucket(amount.cumulative(bounds).map(bucket).collect());
-            histogram.set_sample_count(amount.count());
-            histogram.set_sample_sum(amount.value);
+            histogram.set_bucket(value.cumulative(bounds).map(bucket).collect());
+            histogram.set_sample_count(value.count());
+            histogram.set_sample_sum(value.number);
             point.set_histogram(histogram);
         }
     }

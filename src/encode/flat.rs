@@ -1,24 +1,24 @@
 //! A series as Prometheus stores it, where a histogram is many.
 
 use super::identity::Identity;
-use crate::metrics::{Amount, Kind, Series};
+use crate::metrics::{MetricKind, Series, Value};
 
-/// Which number of an amount a flat series holds.
+/// Which number of a value a flat series holds.
 #[derive(Clone, Copy)]
 enum Part {
-    Value,
+    Number,
     /// The observations in this many of the lowest buckets.
     Buckets(usize),
 }
 
-pub struct Flat {
+pub struct FlatSeries {
     pub name: String,
     /// Sorted by name.
     pub labels: Vec<(String, String)>,
     part: Part,
 }
 
-impl Flat {
+impl FlatSeries {
     pub fn all_of(series: &Series, identity: &Identity) -> Vec<Self> {
         let flat = |suffix: &str, bound: Option<String>, part| {
             let own = series.labels.iter().map(|(name, value)| (name.to_string(), value.to_string()));
@@ -27,18 +27,18 @@ impl Flat {
             labels.sort_unstable();
             Self { name: [series.metric.name, suffix].concat(), labels, part }
         };
-        let Kind::Histogram(bounds) = series.metric.kind else { return vec![flat("", None, Part::Value)] };
+        let MetricKind::Histogram(bounds) = series.metric.kind else { return vec![flat("", None, Part::Number)] };
         let buckets = bounds.iter().map(f64::to_string).chain(["+Inf".into()]).zip(1..);
         buckets
             .map(|(bound, count)| flat("_bucket", Some(bound), Part::Buckets(count)))
-            .chain([flat("_count", None, Part::Buckets(usize::MAX)), flat("_sum", None, Part::Value)])
+            .chain([flat("_count", None, Part::Buckets(usize::MAX)), flat("_sum", None, Part::Number)])
             .collect()
     }
 
-    pub fn value(&self, amount: &Amount) -> f64 {
+    pub fn number(&self, value: &Value) -> f64 {
         match self.part {
-            Part::Value => amount.value,
-            Part::Buckets(count) => amount.buckets.iter().take(count).sum::<u64>() as f64,
+            Part::Number => value.number,
+            Part::Buckets(count) => value.buckets.iter().take(count).sum::<u64>() as f64,
         }
     }
 }

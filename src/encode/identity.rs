@@ -6,13 +6,19 @@ use std::collections::BTreeMap;
 pub const DEFAULT_JOB: &str = "dsh-exporter";
 
 /// What a scrape configuration would say about this exporter. It must not change from one start to the next.
-#[derive(Debug, Clone, Default, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Identity {
     pub service: String,
     pub namespace: Option<String>,
     pub instance: String,
     /// Further attributes of the OTLP resource.
     pub attributes: BTreeMap<String, String>,
+}
+
+impl Default for Identity {
+    fn default() -> Self {
+        Self { service: DEFAULT_JOB.into(), namespace: None, instance: String::new(), attributes: BTreeMap::new() }
+    }
 }
 
 impl Identity {

@@ -1,58 +1,37 @@
 //! OpenMetrics text with timestamps, as `promtool tsdb create-blocks-from` reads it.
 
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-use std::fs::File;
-use std::io::{self, BufWriter, Seek, Write};
+use std::fmt::Write;
 
-use super::flat::Flat;
+use super::flat::FlatSeries;
 use super::identity::Identity;
-use crate::metrics::{Kind, Metric, Track};
+use crate::metrics::{Descriptor, MetricKind, TimeSeries};
 
-/// Takes tracks in any order of metrics. The format wants each family in one piece, so each waits in a file.
-#[derive(Default)]
-pub struct Families(BTreeMap<&'static str, BufWriter<File>>);
+/// The last line of a file.
+pub const END: &str = "# EOF\n";
 
-impl Families {
-    /// Returns the number of samples.
-    pub fn add(&mut self, track: &Track, identity: &Identity) -> io::Result<usize> {
-        let out = match self.0.entry(track.series.metric.name) {
-            Entry::Occupied(family) => family.into_mut(),
-            Entry::Vacant(place) => place.insert(start_family(track.series.metric)?),
-        };
-        let flats = Flat::all_of(&track.series, identity);
-        let names: Vec<_> = flats.iter().map(name_with_labels).collect();
-        for (time, amount) in track.points.iter().filter_map(|(time, amount)| Some((time, amount.as_ref()?))) {
-            for (flat, name) in flats.iter().zip(&names) {
-                // Readers multiply the seconds as a float and round down, so aim inside the millisecond.
-                writeln!(out, "{name} {} {}.{:03}1", flat.value(amount), time / 1000, time % 1000)?;
-            }
-        }
-        Ok(flats.len() * track.points.iter().filter(|(_, amount)| amount.is_some()).count())
-    }
-
-    pub fn write(self, out: &mut impl Write) -> io::Result<()> {
-        for family in self.0.into_values() {
-            let mut file = family.into_inner()?;
-            file.rewind()?;
-            io::copy(&mut file, out)?;
-        }
-        out.write_all(b"# EOF\n")
-    }
+/// The lines that start a metric's family.
+pub fn family_header(metric: &Descriptor) -> String {
+    let name = if metric.kind == MetricKind::Counter { metric.name.trim_end_matches("_total") } else { metric.name };
+    format!("# TYPE {name} {}\n# HELP {name} {}\n", metric.kind.name(), escaped(metric.help))
 }
 
-fn start_family(metric: &Metric) -> io::Result<BufWriter<File>> {
-    let (name, kind) = match metric.kind {
-        Kind::Gauge => (metric.name, "gauge"),
-        Kind::Counter => (metric.name.trim_end_matches("_total"), "counter"),
-        Kind::Histogram(_) => (metric.name, "histogram"),
-    };
-    let mut out = BufWriter::new(tempfile::tempfile()?);
-    writeln!(out, "# TYPE {name} {kind}\n# HELP {name} {}", escaped(metric.help))?;
-    Ok(out)
+/// The lines of a series, and their number. The format has no way to say that a series has ended.
+pub fn samples(series: &TimeSeries, identity: &Identity) -> (String, usize) {
+    let flat_series = FlatSeries::all_of(&series.series, identity);
+    let names: Vec<_> = flat_series.iter().map(name_with_labels).collect();
+    let mut text = String::new();
+    let mut count = 0;
+    for (time, value) in series.points.iter().filter_map(|(time, value)| Some((time, value.as_ref()?))) {
+        for (flat, name) in flat_series.iter().zip(&names) {
+            // Readers multiply the seconds as a float and round down, so the time is put inside its millisecond.
+            let _ = writeln!(text, "{name} {} {}.{:03}1", flat.number(value), time / 1000, time % 1000);
+            count += 1;
+        }
+    }
+    (text, count)
 }
 
-fn name_with_labels(flat: &Flat) -> String {
+fn name_with_labels(flat: &FlatSeries) -> String {
     let labels: Vec<_> = flat.labels.iter().map(|(name, value)| format!("{name}=\"{}\"", escaped(value))).collect();
     format!("{}{{{}}}", flat.name, labels.join(","))
 }

@@ -2,9 +2,9 @@
 
 use prost::Message;
 
-use super::flat::Flat;
+use super::flat::FlatSeries;
 use super::identity::Identity;
-use crate::metrics::Track;
+use crate::metrics;
 
 /// The value that ends a series.
 const STALE: f64 = f64::from_bits(0x7ff0_0000_0000_0002);
@@ -39,13 +39,13 @@ pub struct Sample {
     pub timestamp: i64,
 }
 
-/// A write request for these tracks, and the number of samples in it.
-pub fn encode(tracks: &[Track], identity: &Identity) -> (Vec<u8>, usize) {
+/// A write request for these series, and the number of samples in it.
+pub fn encode(all_series: &[metrics::TimeSeries], identity: &Identity) -> (Vec<u8>, usize) {
     let mut request = WriteRequest::default();
-    for track in tracks {
-        for flat in Flat::all_of(&track.series, identity) {
-            let samples = track.points.iter().map(|(time, amount)| Sample {
-                value: amount.as_ref().map_or(STALE, |amount| flat.value(amount)),
+    for series in all_series {
+        for flat in FlatSeries::all_of(&series.series, identity) {
+            let samples = series.points.iter().map(|(time, value)| Sample {
+                value: value.as_ref().map_or(STALE, |value| flat.number(value)),
                 timestamp: *time,
             });
             let samples = samples.collect();

@@ -4,58 +4,67 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::journal::Journal;
-use super::{Compaction, CompactionOutcome, Purpose, Trigger, What};
-use crate::agent::dsh::{Name, PreparationStage, Route, Usage};
+use super::buffer::FactBuffer;
+use crate::model::{
+    Compaction, CompactionOutcome, FactKind, Millis, Name, PreparationOutcome, PreparationStage, Purpose, Route,
+    Tokens, Trigger, UNKNOWN, Usage, elapsed,
+};
 
+/// Only a later event ends a compaction, and never the passing of time: a laptop may sleep in the middle of one.
 #[derive(Debug, Default)]
 pub struct Compactions {
-    open: Option<Compaction>,
+    open: Option<OpenCompaction>,
     preparations: HashMap<Name, Preparation>,
+}
+
+#[derive(Debug)]
+struct OpenCompaction {
+    trigger: Trigger,
+    started: Millis,
+    reclaimed: Tokens,
 }
 
 #[derive(Debug)]
 struct Preparation {
     strategy: Name,
     /// Its calls reported their own usage, which the final summary may repeat.
-    has_spent: bool,
+    has_reported_usage: bool,
 }
 
 impl Default for Preparation {
     fn default() -> Self {
-        Self { strategy: "unknown".into(), has_spent: false }
+        Self { strategy: UNKNOWN, has_reported_usage: false }
     }
 }
 
 impl Compactions {
-    pub fn start(&mut self, trigger: Trigger, journal: &mut Journal) {
-        self.end(CompactionOutcome::Interrupted, journal);
-        let started = journal.at.time;
-        self.open = Some(Compaction { trigger, outcome: CompactionOutcome::Interrupted, started, reclaimed: 0 });
+    pub fn start(&mut self, trigger: Trigger, facts: &mut FactBuffer) {
+        self.end(CompactionOutcome::Interrupted, facts);
+        self.open = Some(OpenCompaction { trigger, started: facts.position.time, reclaimed: 0 });
     }
 
-    pub fn reclaim(&mut self, tokens: u64) {
+    pub fn reclaim(&mut self, tokens: Tokens) {
         if let Some(open) = &mut self.open {
             open.reclaimed += tokens;
         }
     }
 
-    pub fn end(&mut self, outcome: CompactionOutcome, journal: &mut Journal) {
-        let Some(open) = self.open.take() else { return };
-        let started = open.started;
-        journal.record_with(What::Compaction(Compaction { outcome, ..open }), |fact| {
-            fact.first_sign = started;
-            // Nothing says when it stopped, and its time must not depend on who notices.
-            if outcome == CompactionOutcome::Interrupted {
-                fact.time = started;
-            }
+    pub fn end(&mut self, outcome: CompactionOutcome, facts: &mut FactBuffer) {
+        let Some(OpenCompaction { trigger, started, reclaimed }) = self.open.take() else { return };
+        // Nothing says when an interrupted compaction stopped.
+        let ended = (outcome != CompactionOutcome::Interrupted).then_some(facts.position.time);
+        let duration = ended.map(|ended| elapsed(started, ended));
+        let compaction = Compaction { trigger, outcome, started, duration, reclaimed };
+        facts.record_with(FactKind::Compaction(compaction), |fact| {
+            fact.began_at = started;
+            fact.time = ended.unwrap_or(started);
         });
     }
 
     /// An automatic compaction runs inside a turn, so it cannot outlast one.
-    pub fn end_automatic(&mut self, journal: &mut Journal) {
+    pub fn end_automatic(&mut self, facts: &mut FactBuffer) {
         if self.open.as_ref().is_some_and(|open| open.trigger != Trigger::Manual) {
-            self.end(CompactionOutcome::Interrupted, journal);
+            self.end(CompactionOutcome::Interrupted, facts);
         }
     }
 
@@ -64,49 +73,45 @@ impl Compactions {
     }
 
     /// A fork does not go on with its parent's compaction.
-    pub fn disown(&mut self) {
+    pub fn forget_open(&mut self) {
         self.open = None;
     }
 
-    pub fn summarise(
-        &mut self,
-        route: Option<Route>,
-        usage: Option<Usage>,
-        prepared: Option<Name>,
-        journal: &mut Journal,
-    ) {
-        journal.record(What::Summarised);
-        let preparation = prepared.map(|id| self.preparations.remove(&id).unwrap_or_default());
-        if preparation.as_ref().is_none_or(|prepared| !prepared.has_spent && usage.is_some()) {
-            spend(Purpose::Summary, route, usage, journal);
+    pub fn summarise(&mut self, route: Option<Route>, usage: Option<Usage>, id: Option<Name>, facts: &mut FactBuffer) {
+        facts.record(FactKind::Summary);
+        let Some(id) = id else { return record_usage(Purpose::Summary, route, usage, facts) };
+        let preparation = self.preparations.remove(&id).unwrap_or_default();
+        if usage.is_some() && !preparation.has_reported_usage {
+            record_usage(Purpose::Summary, route, usage, facts);
         }
-        if let Some(Preparation { strategy, .. }) = preparation {
-            journal.record(What::Preparation { strategy, outcome: "committed" });
-        }
+        facts.record(FactKind::Preparation { strategy: preparation.strategy, outcome: PreparationOutcome::Committed });
     }
 
-    pub fn prepare(&mut self, id: Name, stage: PreparationStage, journal: &mut Journal) {
+    pub fn prepare(&mut self, id: Name, stage: PreparationStage, facts: &mut FactBuffer) {
         let preparation = self.preparations.entry(id.clone()).or_default();
         let outcome = match stage {
-            PreparationStage::Planned { strategy } => return preparation.strategy = strategy,
-            PreparationStage::Call { route, usage } => {
-                preparation.has_spent |= usage.is_some();
-                return spend(Purpose::Preparation, route, usage, journal);
+            PreparationStage::Planned { strategy } => {
+                preparation.strategy = strategy;
+                return;
             }
-            PreparationStage::Ready => "ready",
-            PreparationStage::Failed => "failed",
-            PreparationStage::Discarded => "discarded",
+            PreparationStage::Call { route, usage } => {
+                preparation.has_reported_usage |= usage.is_some();
+                return record_usage(Purpose::Preparation, route, usage, facts);
+            }
+            PreparationStage::Ready => PreparationOutcome::Ready,
+            PreparationStage::Failed => PreparationOutcome::Failed,
+            PreparationStage::Discarded => PreparationOutcome::Discarded,
         };
-        journal.record(What::Preparation { strategy: preparation.strategy.clone(), outcome });
-        if outcome == "discarded" {
+        facts.record(FactKind::Preparation { strategy: preparation.strategy.clone(), outcome });
+        if outcome == PreparationOutcome::Discarded {
             self.preparations.remove(&id);
         }
     }
 }
 
-fn spend(purpose: Purpose, route: Option<Route>, usage: Option<Usage>, journal: &mut Journal) {
-    let what = usage.map_or(What::UsageMissing(purpose), |usage| What::Spend { purpose, usage });
-    journal.record_with(what, |fact| {
+fn record_usage(purpose: Purpose, route: Option<Route>, usage: Option<Usage>, facts: &mut FactBuffer) {
+    let kind = usage.map_or(FactKind::UsageMissing, |usage| FactKind::Usage { purpose, usage });
+    facts.record_with(kind, |fact| {
         if let Some(route) = route {
             fact.route = Arc::new(route);
         }

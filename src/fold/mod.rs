@@ -1,41 +1,20 @@
-//! The fold: a [`Session`] takes events and gives [`Fact`]s. It has no I/O, no clock and no metric names.
+//! The fold: it takes a session's events in order, keeps the context window up to date, and gives facts.
+//!
+//! It is pure. It has no I/O, no clock, no config and no metric names, and knows no agent's log format.
 
+mod buffer;
 mod cache;
 mod compaction;
-mod composition;
-mod fact;
-mod journal;
-mod occupancy;
+mod pressure;
 mod session;
-mod surface;
-mod totals;
 mod turn;
+mod window;
 
-pub use cache::{BreakCause, CacheBreak};
-pub use composition::{Category, Composition};
-pub use fact::{
-    Compaction, CompactionOutcome, ContextEvent, Cut, Fact, Purpose, Rent, Request, StepOutcome, Switch, ToolCall,
-    ToolOutcome, Trigger, What, delegates,
-};
-pub use session::Session;
-pub use surface::{BrokenSurface, STALE_PROMPT, Visible};
-pub use totals::Totals;
+pub use buffer::Detail;
+pub use session::Fold;
+pub use window::MissingMessages;
 
-/// Defines a closed vocabulary: an enum with its names and the list of its values.
-macro_rules! vocabulary {
-    ($(#[$doc:meta])* $name:ident { $($(#[$value_doc:meta])* $value:ident = $text:literal),+ $(,)? }) => {
-        $(#[$doc])*
-        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
-        pub enum $name { $($(#[$value_doc])* #[serde(rename = $text)] $value),+ }
-
-        impl $name {
-            pub const ALL: [Self; Self::NAMES.len()] = [$(Self::$value),+];
-            pub const NAMES: &[&str] = &[$($text),+];
-
-            pub fn name(self) -> &'static str {
-                Self::NAMES[self as usize]
-            }
-        }
-    };
-}
-pub(crate) use vocabulary;
+/// The version of the rules by which events become facts. States record it.
+///
+/// Raise it whenever the same log would give more or fewer facts of some kind than before.
+pub const VERSION: u32 = 2;

@@ -1,39 +1,42 @@
-//! The open turn: its step, the step's attempts, and the tool calls that await results.
+//! The open turn: its step, the step's attempts, and the tool calls that wait for results.
 
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
 
-use super::journal::Journal;
-use super::{StepOutcome, What, delegates};
-use crate::agent::dsh::{Call, Millis, Name, Reply, StepId};
+use super::buffer::FactBuffer;
+use crate::model::{
+    Estimate, FactKind, Millis, ModelCall, Name, Reply, StepId, StepOutcome, Tokens, ToolCall, ToolOutcome, TurnEnd,
+    TurnOutcome, UNKNOWN, Unanswered, elapsed,
+};
 
 #[derive(Debug, Default)]
 pub struct Turn {
     started: Option<Millis>,
     step: Option<Step>,
-    /// The start and end of a step without a reply. Only the turn's end will say why.
+    /// The start and end of a step without a reply. Only the turn's end will say why it had none.
     unanswered: Option<(Millis, Millis)>,
     /// Providers reuse call ids, so one id may have several calls waiting.
-    calls: HashMap<Name, VecDeque<OpenCall>>,
+    open_calls: HashMap<Name, VecDeque<OpenCall>>,
     calls_made: u32,
 }
 
 #[derive(Debug)]
-pub struct OpenCall {
-    pub tool: Name,
-    pub started: Millis,
-    pub number: u32,
-    pub launched: Vec<Name>,
+struct OpenCall {
+    tool: Name,
+    started: Millis,
+    number: u32,
+    delegates: bool,
+    spawned: Vec<Name>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub struct Step {
     id: StepId,
     pub started: Millis,
     pub first_token: Option<Millis>,
-    /// The estimate of the surface when the step started.
-    pub surface_before: u64,
+    /// The estimate of the window's messages when the step started.
+    pub messages_before: Estimate,
     overflowed: bool,
     outcome: Option<StepOutcome>,
 }
@@ -43,85 +46,123 @@ impl Turn {
         self.started.is_some()
     }
 
-    pub fn start(&mut self, turn: u32, journal: &mut Journal) {
-        self.settle_step(StepOutcome::Interrupted, journal);
-        *self = Self { started: Some(journal.at.time), ..Self::default() };
-        journal.at.step = StepId { turn, step: 0 };
-        journal.record(What::TurnStarted);
+    pub fn start(&mut self, turn: u32, facts: &mut FactBuffer) {
+        self.end_unanswered_step(StepOutcome::Interrupted, facts);
+        *self = Self { started: Some(facts.position.time), ..Self::default() };
+        facts.position.step = StepId { turn, step: 0 };
+        facts.record(FactKind::TurnStarted);
     }
 
-    pub fn end(&mut self, reason: Name, code: Option<Name>, journal: &mut Journal) {
-        let outcome = match reason.as_str() {
-            "aborted" => StepOutcome::Cancelled,
-            "interrupted" | "forked" => StepOutcome::Interrupted,
-            _ => StepOutcome::Failed,
+    pub fn end(&mut self, outcome: TurnOutcome, reason: Name, code: Option<Name>, facts: &mut FactBuffer) {
+        let step_outcome = match outcome {
+            TurnOutcome::Cancelled => StepOutcome::Cancelled,
+            TurnOutcome::Crashed | TurnOutcome::Forked => StepOutcome::Interrupted,
+            TurnOutcome::Finished | TurnOutcome::Failed => StepOutcome::Failed,
         };
-        let unanswered = self.unanswered;
-        self.settle_step(outcome, journal);
-        journal.record(What::TurnEnded { reason, code, started: std::mem::take(self).started, unanswered });
+        // The time of an end that was written afterwards means nothing.
+        let has_true_end = step_outcome != StepOutcome::Interrupted;
+        let duration = |start, end| has_true_end.then(|| elapsed(start, end));
+        let error = code.unwrap_or_else(|| reason.clone());
+        let unanswered = self.unanswered.map(|(started, ended)| Unanswered {
+            started,
+            duration: duration(started, ended),
+            error: error.clone(),
+        });
+        let end = TurnEnd {
+            reason,
+            error: matches!(outcome, TurnOutcome::Failed | TurnOutcome::Crashed).then_some(error),
+            started: self.started,
+            duration: self.started.and_then(|started| duration(started, facts.position.time)),
+            unanswered,
+        };
+        self.end_unanswered_step(step_outcome, facts);
+        facts.record(FactKind::TurnEnded(Box::new(end)));
+        *self = Self::default();
     }
 
-    pub fn start_step(&mut self, id: StepId, surface_before: u64, journal: &mut Journal) {
-        self.settle_step(StepOutcome::Failed, journal);
-        let started = journal.at.time;
-        self.step = Some(Step { id, started, first_token: None, surface_before, overflowed: false, outcome: None });
-        journal.at.step = id;
-        journal.record(What::StepStarted);
+    pub fn start_step(&mut self, id: StepId, messages_before: Estimate, facts: &mut FactBuffer) {
+        self.end_unanswered_step(StepOutcome::Failed, facts);
+        let started = facts.position.time;
+        self.step = Some(Step { id, started, first_token: None, messages_before, overflowed: false, outcome: None });
+        facts.position.step = id;
+        facts.record(FactKind::StepStarted);
     }
 
-    pub fn end_step(&mut self, journal: &mut Journal) {
+    pub fn end_step(&mut self, facts: &mut FactBuffer) {
         match self.step.take() {
-            Some(Step { outcome: Some(outcome), .. }) => journal.record(What::StepEnded(outcome)),
-            Some(Step { started, .. }) => self.unanswered = Some((started, journal.at.time)),
+            Some(Step { outcome: Some(outcome), .. }) => facts.record(FactKind::StepEnded(outcome)),
+            Some(Step { started, .. }) => self.unanswered = Some((started, facts.position.time)),
             None => {}
         }
     }
 
-    fn settle_step(&mut self, outcome: StepOutcome, journal: &mut Journal) {
+    fn end_unanswered_step(&mut self, outcome: StepOutcome, facts: &mut FactBuffer) {
         if self.unanswered.take().is_some() {
-            journal.record(What::StepEnded(outcome));
+            facts.record(FactKind::StepEnded(outcome));
         }
     }
 
     /// Notes a model call, and returns its step if that is the open one.
-    pub fn attempt(&mut self, id: StepId, call: &Call) -> Option<&mut Step> {
+    pub fn note_attempt(&mut self, id: StepId, call: &ModelCall) -> Option<&mut Step> {
         let step = self.step.as_mut().filter(|step| step.id == id)?;
         step.first_token = step.first_token.or(call.first_token);
-        step.overflowed = call.failure.as_deref() == Some("CONTEXT_WINDOW_EXCEEDED");
+        step.overflowed = call.failure.as_ref().is_some_and(|failure| failure.is_overflow);
         Some(step)
     }
 
-    pub fn reply(&mut self, reply: &Reply) -> Option<&Step> {
-        let step = self.attempt(reply.step, &reply.call)?;
+    /// Notes a reply, and returns its step if that is the open one.
+    pub fn note_reply(&mut self, reply: &Reply) -> Option<Step> {
+        let step = self.note_attempt(reply.step, &reply.call)?;
         step.outcome = Some(if reply.interrupted { StepOutcome::Cancelled } else { StepOutcome::Completed });
-        Some(step)
+        Some(*step)
     }
 
     /// Whether the provider has just refused the context as too large.
-    pub fn overflowed(&self) -> bool {
-        self.step.as_ref().is_some_and(|step| step.overflowed)
+    pub fn has_overflowed(&self) -> bool {
+        self.step.is_some_and(|step| step.overflowed)
     }
 
-    pub fn call_tool(&mut self, call_id: Name, tool: Name, time: Millis) {
+    pub fn start_tool_call(&mut self, call_id: Name, tool: Name, delegates: bool, started: Millis) {
         self.calls_made += 1;
-        let call = OpenCall { tool, started: time, number: self.calls_made, launched: Vec::new() };
-        self.calls.entry(call_id).or_default().push_back(call);
+        let call = OpenCall { tool, started, number: self.calls_made, delegates, spawned: Vec::new() };
+        self.open_calls.entry(call_id).or_default().push_back(call);
     }
 
-    /// Puts a new subagent down to one of the open calls. Calls launch theirs in the order they were made.
-    pub fn launch(&mut self, child: &Name) {
-        let open = self.calls.values_mut().flatten();
-        if let Some(call) = open.min_by_key(|call| (!delegates(&call.tool), call.launched.len(), call.number)) {
-            call.launched.push(child.clone());
+    /// Assigns a new subagent to one of the open calls. Calls spawn theirs in the order in which they were made.
+    pub fn note_subagent(&mut self, child: Name) {
+        let open = self.open_calls.values_mut().flatten();
+        if let Some(call) = open.min_by_key(|call| (!call.delegates, call.spawned.len(), call.number)) {
+            call.spawned.push(child);
         }
     }
 
-    /// The call that this result answers.
-    pub fn answer_tool(&mut self, call_id: &Name) -> Option<OpenCall> {
-        let waiting = self.calls.get_mut(call_id)?;
+    /// Ends the oldest open call with this id. The result alone does not name its tool.
+    pub fn end_tool_call(&mut self, call_id: &Name, outcome: ToolOutcome, tokens: Tokens, time: Millis) -> ToolCall {
+        let mut call = ToolCall {
+            tool: UNKNOWN,
+            call_id: call_id.clone(),
+            number: None,
+            spawned: None,
+            outcome,
+            started: None,
+            duration: None,
+            result_tokens: Some(tokens),
+        };
+        if let Some(open) = self.take_open_call(call_id) {
+            call.tool = open.tool;
+            call.number = Some(open.number);
+            call.spawned = (open.delegates || !open.spawned.is_empty()).then_some(open.spawned);
+            call.started = Some(open.started);
+            call.duration = (outcome != ToolOutcome::Interrupted).then(|| elapsed(open.started, time));
+        }
+        call
+    }
+
+    fn take_open_call(&mut self, call_id: &Name) -> Option<OpenCall> {
+        let waiting = self.open_calls.get_mut(call_id)?;
         let call = waiting.pop_front();
         if waiting.is_empty() {
-            self.calls.remove(call_id);
+            self.open_calls.remove(call_id);
         }
         call
     }

@@ -14,27 +14,29 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::encode::exposition;
 use crate::http::server::Peer;
-use crate::metrics::Board;
-use crate::{lock, now};
+use crate::lock;
+use crate::metrics::Registry;
+use crate::model::Clock;
 
 /// How the user agents of people and of health checks begin. An unknown one may store what it gets.
-const ONLOOKERS: [&str; 7] = ["curl/", "Wget", "HTTPie/", "Mozilla/", "kube-probe/", "Blackbox", "Consul Health"];
+const NON_SCRAPERS: [&str; 7] = ["curl/", "Wget", "HTTPie/", "Mozilla/", "kube-probe/", "Blackbox", "Consul Health"];
 
-/// Scrapes beyond this many at once wait their turn, so that a crowd costs no more memory than a pair.
+/// Scrapes beyond this many at once wait, so that many clients cost no more memory than two.
 const CONCURRENT_SCRAPES: usize = 2;
 
 struct Shared {
-    board: Arc<Mutex<Board>>,
-    turns: Arc<Semaphore>,
+    registry: Arc<Mutex<Registry>>,
+    clock: Clock,
+    permits: Arc<Semaphore>,
 }
 
 /// `/metrics`, `/-/healthy` and `/-/ready`.
-pub fn router(board: Arc<Mutex<Board>>) -> Router {
+pub fn router(registry: Arc<Mutex<Registry>>, clock: Clock) -> Router {
     Router::new()
         .route("/metrics", get(metrics))
         .route("/-/healthy", get(async || "Healthy.\n"))
         .route("/-/ready", get(ready))
-        .with_state(Arc::new(Shared { board, turns: Arc::new(Semaphore::new(CONCURRENT_SCRAPES)) }))
+        .with_state(Arc::new(Shared { registry, clock, permits: Arc::new(Semaphore::new(CONCURRENT_SCRAPES)) }))
 }
 
 /// A page for `/` that only links to the metrics.
@@ -45,7 +47,7 @@ pub fn landing_page() -> Router {
 }
 
 async fn ready(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
-    match lock(&shared.board).health.ready {
+    match lock(&shared.registry).health.ready {
         true => (StatusCode::OK, "Ready.\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "Still reading the stores.\n"),
     }
@@ -57,15 +59,15 @@ async fn metrics(
     method: Method,
     headers: HeaderMap,
 ) -> Response {
-    let turn = shared.turns.clone().acquire_owned().await;
+    let permit = shared.permits.clone().acquire_owned().await;
     let render = move || {
-        let _turn = turn;
+        let _permit = permit;
         let samples = match scraper(&method, peer, &headers) {
-            Some(scraper) => lock(&shared.board).scrape(scraper, now()),
-            None => lock(&shared.board).look(now()),
+            Some(scraper) => lock(&shared.registry).scrape(scraper, shared.clock.now()),
+            None => lock(&shared.registry).peek(shared.clock.now()),
         };
         let mut body = Vec::new();
-        match exposition::encode(samples, &mut body) {
+        match exposition::encode(samples, &prometheus::gather(), &mut body) {
             Ok(()) => ([(CONTENT_TYPE, exposition::CONTENT_TYPE)], body).into_response(),
             Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
         }
@@ -77,8 +79,8 @@ async fn metrics(
 fn scraper(method: &Method, peer: SocketAddr, headers: &HeaderMap) -> Option<u64> {
     let text = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let asks_for_metrics = ["version=0.0.4", "application/openmetrics-text"].iter().any(|it| text(ACCEPT).contains(it));
-    let only_looks = !asks_for_metrics && ONLOOKERS.iter().any(|agent| text(USER_AGENT).starts_with(agent));
-    (method == Method::GET && !only_looks).then(|| xxh3_64(format!("{} {}", peer.ip(), text(USER_AGENT)).as_bytes()))
+    let is_no_scraper = !asks_for_metrics && NON_SCRAPERS.iter().any(|agent| text(USER_AGENT).starts_with(agent));
+    (method == Method::GET && !is_no_scraper).then(|| xxh3_64(format!("{} {}", peer.ip(), text(USER_AGENT)).as_bytes()))
 }
 
 #[cfg(test)]

@@ -1,36 +1,28 @@
-//! The catalog of metrics, and how facts and sessions become their values.
+//! The metrics, and how facts and sessions become their values.
+//!
+//! Each file in `subjects` declares the metrics of one subject and gives them their values. To add a metric, edit the
+//! file of its subject.
 
-mod bars;
-mod board;
-mod caps;
-pub mod catalog;
-mod gauges;
-pub mod genai;
-mod ledger;
-mod lineage;
+mod catalog;
+mod deltas;
+mod descriptor;
+mod label_pool;
+mod limiter;
+mod recorder;
 mod reference;
+mod registry;
 mod series;
 mod slots;
-mod tally;
+mod subjects;
 
-pub use bars::Bar;
-pub use board::{Board, Health};
-pub use caps::Tenure;
-pub use gauges::{ACTIVE_FOR, ActiveSession};
-pub use ledger::{Entries, Ledger};
-pub use lineage::lineage;
+pub use catalog::{by_name, is_own_label, session_gauges};
+pub use deltas::Deltas;
+pub use descriptor::{Descriptor, Level, MetricKind};
+pub use label_pool::LabelUse;
+pub use limiter::{CardinalityLimiter, SeriesChanges};
 pub use reference::reference;
-pub use series::{Amount, Group, Kind, Metric, Sample, Scope, Series, Track, session_label, truncated};
-pub use slots::UnseenBar;
-pub use tally::Tally;
-
-/// The metric that a state knows by this name.
-pub fn by_name(name: &str) -> Option<&'static Metric> {
-    catalog::ALL.iter().chain(genai::ALL).copied().find(|metric| metric.name == name)
-}
-
-/// Whether this label name is used by a metric, by Prometheus or by a way of exporting.
-pub fn is_own_label(name: &str) -> bool {
-    ["job", "instance", "le", "quantile", "slot", "origin", "sender"].contains(&name)
-        || catalog::ALL.iter().chain(genai::ALL).any(|metric| metric.label_names().any(|label| label == name))
-}
+pub use registry::{ActiveSession, Registry};
+pub use series::{Sample, Series, TimeSeries, Update, Value};
+pub use slots::MAX_REQUEST_AGE;
+pub use subjects::requests::RequestSamples;
+pub use subjects::{exporter, genai, pushing};

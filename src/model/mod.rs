@@ -1,3 +1,30 @@
-//! Plain data that every other folder shares.
+//! Plain data that all other folders share. Nothing here reads a file or knows an agent's log format.
 
-pub use crate::agent::dsh::{Millis, Name, Route, Usage};
+mod composition;
+mod event;
+mod fact;
+mod progress;
+mod queue;
+mod session;
+mod status;
+mod text;
+mod time;
+mod tokens;
+
+pub use composition::{Category, Composition};
+pub use event::{
+    Event, EventKind, Message, ModelCall, ModelFailure, Placement, PreparationStage, PromptFingerprints, Provenance,
+    Removal, Reply, RequestHeader, Role, StepId, ToolOutcome, ToolSchema, TurnOutcome,
+};
+pub use fact::{
+    BreakCause, CacheBreak, Compaction, CompactionOutcome, ContextEvent, ContextEvents, Cut, Fact, FactKind,
+    ModelSwitch, PreparationOutcome, Purpose, Rent, Request, STALE_PROMPT, StepOutcome, ToolCall, Trigger, TurnEnd,
+    Unanswered, WindowEntry,
+};
+pub use progress::{Counts, Graph, GraphStatus, TodoCounts};
+pub use queue::{Destination, DropCause, Queue, Signal};
+pub use session::{Agent, Header, Route, SessionKey, SessionKind};
+pub use status::Status;
+pub use text::{MAX_LABEL_CHARS, Name, OTHER, UNKNOWN, printable, truncated};
+pub use time::{Clock, DAY, HOUR, MINUTE, Millis, SECOND, elapsed};
+pub use tokens::{Estimate, Size, TokenType, Tokens, Usage};

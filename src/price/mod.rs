@@ -3,6 +3,7 @@
 mod calendar;
 mod catalog;
 mod catalog_format;
+mod cost;
 mod currency;
 mod deepseek;
 mod id_pattern;

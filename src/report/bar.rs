@@ -1,9 +1,10 @@
 //! A composition as a stacked bar of characters.
 
 use anstyle::{RgbColor, Style};
+use strum::VariantArray;
 
 use super::table::{Cell, Screen};
-use crate::fold::{Category, Composition};
+use crate::model::{Category, Composition};
 
 /// A category, or the gap.
 #[derive(Clone, Copy, PartialEq)]
@@ -19,14 +20,19 @@ struct Part {
 /// What the provider counts beyond the estimate.
 const GAP: Part = Part { letter: '.', block: '▆', colour: 0x94a3b8, name: "not in the estimate" };
 
+/// The colour that stands for a category everywhere, as `0xRRGGBB`.
+fn colour(category: Category) -> u32 {
+    [0x6366f1, 0xf59e0b, 0x22c55e, 0xa855f7, 0x3b82f6, 0x14b8a6][category as usize]
+}
+
 fn parts() -> impl Iterator<Item = Part> {
     let part = |(category, letter): (Category, char)| Part {
         letter,
         block: '▆',
-        colour: category.colour(),
-        name: category.name(),
+        colour: colour(category),
+        name: category.into_str(),
     };
-    Category::ALL.into_iter().zip("STUIAR".chars()).map(part).chain([GAP])
+    Category::VARIANTS.iter().copied().zip("STUIAR".chars()).map(part).chain([GAP])
 }
 
 fn coloured(colour: u32) -> Style {
@@ -35,7 +41,7 @@ fn coloured(colour: u32) -> Style {
 }
 
 pub fn style(category: Category) -> Style {
-    coloured(category.colour())
+    coloured(colour(category))
 }
 
 impl Part {
@@ -52,7 +58,7 @@ fn cells(context: &Composition, gap: i64, full: Option<u64>, length: usize) -> V
     let amounts = context.iter().map(|(_, tokens)| tokens).chain([gap]);
     let shares: Vec<_> = amounts.map(|tokens| tokens as f64 * length as f64 / full as f64).collect();
     let mut counts: Vec<_> = shares.iter().map(|&share| share as usize).collect();
-    // Cells left over go to the parts that lost the most in rounding. Whatever is not nothing gets a cell.
+    // Cells left over go to the parts that lost the most in rounding. A context that is not empty gets at least one.
     let wanted = (shares.iter().sum::<f64>().round() as usize).max(usize::from(context.total() + gap > 0));
     let mut by_loss: Vec<_> = (0..shares.len()).collect();
     by_loss.sort_by(|&a, &b| shares[b].fract().total_cmp(&shares[a].fract()));
@@ -119,7 +125,8 @@ pub fn keys(screen: Screen) -> impl Iterator<Item = Cell> {
 }
 
 pub fn legend(screen: Screen) -> String {
-    let (mut text, mut column) = (String::new(), 0);
+    let mut text = String::new();
+    let mut column = 0;
     for key in keys(screen) {
         if column > 0 {
             let wraps = screen.width.is_some_and(|limit| column + key.width > limit);
@@ -139,7 +146,7 @@ mod tests {
     #[test]
     fn cells_go_to_the_parts_that_fill_them() {
         let mut context = Composition::default();
-        for (category, tokens) in Category::ALL.into_iter().zip([2, 2, 2, 0, 20, 64]) {
+        for (category, tokens) in Category::VARIANTS.iter().copied().zip([2, 2, 2, 0, 20, 64]) {
             context[category] = tokens;
         }
         let bar = |full| stacked(&context, 10, full, 10, Screen { width: None, colour: false }).text;

@@ -5,15 +5,12 @@ use std::io::{self, Write};
 
 use foldhash::HashMap;
 use jiff::tz::TimeZone;
-use serde::Serialize;
 
 use super::table::{self, Cell, Column, Screen};
 use super::{bar, format};
-use crate::agent::dsh::{Name, Route};
-use crate::fold::{Category, Fact, ToolOutcome, Totals, What};
+use crate::model::{Category, DAY, Fact, FactKind, Name, Route, ToolOutcome};
 use crate::price::Prices;
-
-const DAY: i64 = 86_400_000;
+use crate::session::Totals;
 
 /// What to group by.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -27,8 +24,8 @@ pub enum Dimension {
 }
 
 /// What a tool or a producer put into contexts.
-#[derive(Debug, Default, Serialize)]
-struct Load {
+#[derive(Debug, Default)]
+struct SourceTotals {
     count: u64,
     errors: u64,
     tokens: u64,
@@ -36,7 +33,7 @@ struct Load {
     schema_tokens: u64,
 }
 
-impl Load {
+impl SourceTotals {
     fn sent(&self) -> u64 {
         self.rent_tokens + self.schema_tokens
     }
@@ -46,7 +43,7 @@ impl Load {
 #[derive(Debug)]
 pub struct Breakdown {
     by: Dimension,
-    loads: HashMap<Name, Load>,
+    sources: HashMap<Name, SourceTotals>,
     /// By project; or by model, with its provider; or by the start of a day.
     totals: HashMap<(Name, Name, i64), Totals>,
     all_sent: u64,
@@ -54,20 +51,21 @@ pub struct Breakdown {
 
 impl Breakdown {
     pub fn new(by: Dimension) -> Self {
-        Self { by, loads: HashMap::default(), totals: HashMap::default(), all_sent: 0 }
+        Self { by, sources: HashMap::default(), totals: HashMap::default(), all_sent: 0 }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.loads.is_empty() && self.totals.is_empty()
+        self.sources.is_empty() && self.totals.is_empty()
     }
 
     pub fn add(&mut self, fact: &Fact, project: &Name, prices: &Prices) {
         let none = Name::default;
         let key = match self.by {
-            Dimension::Tool | Dimension::Producer => return self.add_load(fact),
+            Dimension::Tool | Dimension::Producer => return self.add_to_source(fact),
             // These come before a session's first header names a model.
             Dimension::Model
-                if *fact.route == Route::UNKNOWN && !matches!(fact.what, What::Request(_) | What::Spend { .. }) =>
+                if *fact.route == Route::UNKNOWN
+                    && !matches!(fact.kind, FactKind::Request(_) | FactKind::Usage { .. }) =>
             {
                 return;
             }
@@ -78,41 +76,41 @@ impl Breakdown {
         self.totals.entry(key).or_default().add(fact, prices);
     }
 
-    fn add_load(&mut self, fact: &Fact) {
+    fn add_to_source(&mut self, fact: &Fact) {
         let by_tool = self.by == Dimension::Tool;
-        match &fact.what {
-            What::ToolCall(call) if by_tool => {
-                let load = self.load(&call.tool);
-                load.count += 1;
-                load.errors += u64::from(call.outcome == ToolOutcome::Error);
-                load.tokens += call.result_tokens.unwrap_or(0);
+        match &fact.kind {
+            FactKind::ToolCall(call) if by_tool => {
+                let source = self.source(&call.tool);
+                source.count += 1;
+                source.errors += u64::from(call.outcome == ToolOutcome::Error);
+                source.tokens += call.result_tokens.unwrap_or(0);
             }
-            What::Injection { from, tokens } if !by_tool => {
-                let load = self.load(&from.producer);
-                load.count += 1;
-                load.tokens += tokens;
+            FactKind::Injection { from, tokens } if !by_tool => {
+                let source = self.source(&from.producer);
+                source.count += 1;
+                source.tokens += tokens;
             }
-            What::Request(request) => {
-                self.all_sent += request.context.total();
+            FactKind::Request(request) => {
+                self.all_sent += request.tokens.total();
                 for rent in request.rent.iter().filter(|rent| (rent.category == Category::ToolResults) == by_tool) {
-                    self.load(&rent.payer).rent_tokens += rent.tokens;
+                    self.source(&rent.source).rent_tokens += rent.tokens;
                 }
                 for tool in request.tools.iter().filter(|_| by_tool) {
-                    self.load(&tool.name).schema_tokens += tool.tokens;
+                    self.source(&tool.name).schema_tokens += tool.estimate.as_tokens();
                 }
             }
             _ => {}
         }
     }
 
-    fn load(&mut self, name: &Name) -> &mut Load {
-        self.loads.entry(name.clone()).or_default()
+    fn source(&mut self, name: &Name) -> &mut SourceTotals {
+        self.sources.entry(name.clone()).or_default()
     }
 
-    fn sorted_loads(&self) -> Vec<(&Name, &Load)> {
-        let mut loads: Vec<_> = self.loads.iter().collect();
-        loads.sort_by_key(|(name, load)| (Reverse(load.sent()), *name));
-        loads
+    fn sorted_sources(&self) -> Vec<(&Name, &SourceTotals)> {
+        let mut sources: Vec<_> = self.sources.iter().collect();
+        sources.sort_by_key(|(name, source)| (Reverse(source.sent()), *name));
+        sources
     }
 
     /// Each group's name, provider and totals: days in order, the others largest first.
@@ -126,13 +124,13 @@ impl Breakdown {
 
     /// One JSON object for each group.
     pub fn json_rows(&self) -> Vec<serde_json::Value> {
-        let loads = self.sorted_loads().into_iter().map(|(name, load)| match self.by {
+        let sources = self.sorted_sources().into_iter().map(|(name, source)| match self.by {
             Dimension::Tool => serde_json::json!({
-                "tool": name, "calls": load.count, "errors": load.errors, "result_tokens": load.tokens,
-                "rent_tokens": load.rent_tokens, "schema_tokens": load.schema_tokens,
+                "tool": name, "calls": source.count, "errors": source.errors, "result_tokens": source.tokens,
+                "rent_tokens": source.rent_tokens, "schema_tokens": source.schema_tokens,
             }),
             _ => serde_json::json!({
-                "producer": name, "injections": load.count, "tokens": load.tokens, "rent_tokens": load.rent_tokens,
+                "producer": name, "injections": source.count, "tokens": source.tokens, "rent_tokens": source.rent_tokens,
             }),
         });
         let totals = self.sorted_totals().into_iter().map(|(name, provider, totals)| {
@@ -143,7 +141,7 @@ impl Breakdown {
             }
             row
         });
-        loads.chain(totals).collect()
+        sources.chain(totals).collect()
     }
 
     fn title(&self) -> &'static str {
@@ -154,20 +152,20 @@ impl Breakdown {
         let (first, number) = (Column::text(self.title(), 0), Column::number);
         let name = |name: &str| Cell::name(name, Screen { width: screen.width.map(|width| width * 2), ..screen });
         let tokens = |count| Cell::from(format::tokens(count));
-        let share = |load: &Load| Cell::from(format::percent(load.sent(), self.all_sent));
-        let loads = self.sorted_loads().into_iter();
+        let share = |source: &SourceTotals| Cell::from(format::percent(source.sent(), self.all_sent));
+        let sources = self.sorted_sources().into_iter();
         match self.by {
             Dimension::Tool => {
-                let row = |(tool, load): (&Name, &Load)| {
-                    let [calls, errors] = [load.count, load.errors].map(|count| Cell::from(count.to_string()));
+                let row = |(tool, source): (&Name, &SourceTotals)| {
+                    let [calls, errors] = [source.count, source.errors].map(|count| Cell::from(count.to_string()));
                     [
                         name(tool),
                         calls,
                         errors,
-                        tokens(load.tokens),
-                        tokens(load.rent_tokens),
-                        tokens(load.schema_tokens),
-                        share(load),
+                        tokens(source.tokens),
+                        tokens(source.rent_tokens),
+                        tokens(source.schema_tokens),
+                        share(source),
                     ]
                 };
                 let columns = [
@@ -179,23 +177,23 @@ impl Breakdown {
                     number("SCHEMA", 0),
                     number("SHARE", 0),
                 ];
-                table::write(out, screen, columns, &loads.map(row).collect::<Vec<_>>())?;
+                table::write(out, screen, columns, &sources.map(row).collect::<Vec<_>>())?;
                 writeln!(out, "\nRENT: results, sent again with each later request.")?;
                 writeln!(out, "SCHEMA: sent with every request.")?;
             }
             Dimension::Producer => {
-                let row = |(producer, load): (&Name, &Load)| {
+                let row = |(producer, source): (&Name, &SourceTotals)| {
                     [
                         name(producer),
-                        load.count.to_string().into(),
-                        tokens(load.tokens),
-                        tokens(load.rent_tokens),
-                        share(load),
+                        source.count.to_string().into(),
+                        tokens(source.tokens),
+                        tokens(source.rent_tokens),
+                        share(source),
                     ]
                 };
                 let columns =
                     [first, number("INJECTIONS", 0), number("TOKENS", 0), number("RENT", 0), number("SHARE", 0)];
-                table::write(out, screen, columns, &loads.map(row).collect::<Vec<_>>())?;
+                table::write(out, screen, columns, &sources.map(row).collect::<Vec<_>>())?;
                 writeln!(out, "\nRENT: injected tokens, sent again with each later request.")?;
             }
             _ => return self.write_totals(out, screen),

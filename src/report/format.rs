@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::fold::Totals;
+use crate::agent::dsh::names::bare_id;
 use crate::model::Millis;
+use crate::session::Totals;
 
 /// Stands for a figure that is not known.
 pub const UNKNOWN: &str = "-";
@@ -63,10 +64,17 @@ pub fn time(time: Millis, zone: &TimeZone, pattern: &str) -> String {
         .map_or(UNKNOWN.into(), |time| time.to_zoned_datetime(zone.clone()).strftime(pattern).to_string())
 }
 
+const SHORT_ID_DIGITS: usize = 8;
+
 /// Enough of an id to tell it from others: the start of its UUID, if that is all it has.
 pub fn short_id(id: &str) -> &str {
-    let bare = id.strip_prefix("session-").unwrap_or(id);
-    if bare.len() == 36 && bare.as_bytes()[8] == b'-' { &bare[..8] } else { id }
+    let bare = bare_id(id);
+    if bare.len() == 36 && bare.as_bytes()[SHORT_ID_DIGITS] == b'-' { &bare[..SHORT_ID_DIGITS] } else { id }
+}
+
+/// Whether [`short_id`] could have made this name from a UUID.
+pub fn is_short_id(name: &str) -> bool {
+    name.len() == SHORT_ID_DIGITS && name.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
 
 /// "1 log", "2 logs".

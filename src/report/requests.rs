@@ -7,10 +7,11 @@ use serde::{Serialize, Serializer};
 
 use super::table::{self, Cell, Column, Screen};
 use super::{bar, format};
-use crate::agent::dsh::{Millis, Name, Usage};
-use crate::fold::{CacheBreak, Composition, ContextEvent, Fact, What};
+use crate::model::{
+    CacheBreak, Composition, ContextEvent, ContextEvents, Estimate, Fact, Millis, Name, Request, Usage,
+};
 use crate::price::Prices;
-use crate::summary::Summary;
+use crate::session::Summary;
 
 /// The field names are those of `scan --json --requests`.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -22,26 +23,27 @@ pub struct RequestRow {
     pub provider: Name,
     pub model: Name,
     pub window: Option<u64>,
-    pub context: Composition,
+    #[serde(rename = "context")]
+    pub estimate: Composition<Estimate>,
+    #[serde(skip)]
+    pub tokens: Composition,
     pub usage: Option<Usage>,
     /// The provider's count of the prompt minus the estimate.
     pub estimate_gap: Option<i64>,
     pub cost_usd: Option<f64>,
     pub latency_ms: Option<u64>,
     #[serde(serialize_with = "as_map")]
-    pub events: Vec<(ContextEvent, u64)>,
+    pub events: ContextEvents,
     pub cache_break: Option<CacheBreak>,
 }
 
-fn as_map<S: Serializer>(events: &[(ContextEvent, u64)], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(events.iter().copied())
+fn as_map<S: Serializer>(events: &ContextEvents, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(events.iter())
 }
 
 impl RequestRow {
-    /// The row of a fact that is a request.
-    pub fn of(fact: &Fact, prices: &Prices) -> Option<Self> {
-        let What::Request(request) = &fact.what else { return None };
-        Some(Self {
+    pub fn new(fact: &Fact, request: &Request, prices: &Prices) -> Self {
+        Self {
             request: fact.ordinal,
             turn: request.step.turn,
             step: request.step.step,
@@ -49,29 +51,30 @@ impl RequestRow {
             provider: fact.route.provider.clone(),
             model: fact.route.model.clone(),
             window: request.window,
-            context: request.context,
+            estimate: request.estimate,
+            tokens: request.tokens,
             usage: request.usage,
-            estimate_gap: request.usage.map(|usage| request.context.gap_to(usage.prompt())),
-            cost_usd: request.usage.and_then(|usage| fact.cost(&usage, prices)),
-            latency_ms: request.started.map(|started| fact.since(started)),
-            events: ContextEvent::among(request.events).collect(),
+            estimate_gap: request.gap(),
+            cost_usd: request.usage.and_then(|usage| prices.cost(fact, &usage)),
+            latency_ms: request.latency.map(|latency| latency.as_millis() as u64),
+            events: request.events,
             cache_break: request.cache_break,
-        })
+        }
     }
 
     /// The estimate or the provider's count, whichever is larger.
     pub fn size(&self) -> u64 {
-        self.context.total().max(self.usage.map_or(0, |usage| usage.prompt()))
+        self.tokens.total().max(self.usage.map_or(0, |usage| usage.prompt()))
     }
 
     /// What changed the context before this request, in a few words.
     fn remarks(&self) -> String {
-        let events = self.events.iter().map(|&(event, tokens)| match event {
+        let events = self.events.iter().map(|(event, tokens)| match event {
             ContextEvent::Injection => format!("injection +{}", format::tokens(tokens)),
             ContextEvent::ModelSwitch => format!("switch to {}", self.model),
-            cut => format!("✂ {} -{}", cut.name(), format::tokens(tokens)),
+            cut => format!("✂ {} -{}", cut.into_str(), format::tokens(tokens)),
         });
-        let cache_break = self.cache_break.map(|lost| format!("cache break ({})", lost.cause.name()));
+        let cache_break = self.cache_break.map(|lost| format!("cache break ({})", lost.cause.into_str()));
         events.chain(cache_break).collect::<Vec<_>>().join(", ")
     }
 }
@@ -84,14 +87,15 @@ pub fn request_table(
     screen: Screen,
 ) -> io::Result<()> {
     let bar_width = bar::width(screen) + 4;
-    let (largest, zone) = (requests.iter().map(RequestRow::size).max(), TimeZone::system());
+    let largest = requests.iter().map(RequestRow::size).max();
+    let zone = TimeZone::system();
     let row = |request: &RequestRow| -> [Cell; 9] {
         [
             request.request.to_string().into(),
             request.turn.to_string().into(),
             format::time(request.time, &zone, "%m-%d %H:%M:%S").into(),
-            bar::stacked(&request.context, request.estimate_gap.unwrap_or(0), largest, bar_width, screen),
-            format::tokens(request.context.total()).into(),
+            bar::stacked(&request.tokens, request.estimate_gap.unwrap_or(0), largest, bar_width, screen),
+            format::tokens(request.tokens.total()).into(),
             format::known_tokens(request.usage.map(|usage| usage.prompt())).into(),
             request
                 .usage
@@ -112,7 +116,7 @@ pub fn request_table(
         Column::number("COST", 1),
         Column::rest("BEFORE IT"),
     ];
-    writeln!(out, "{}", Cell::from(format!("{} in {}", session.session, session.project)).text)?;
+    writeln!(out, "{}", Cell::from(format!("{} in {}", session.key.id, session.project)).text)?;
     table::write(out, screen, columns, &requests.iter().map(row).collect::<Vec<_>>())?;
     writeln!(out, "{}", bar::legend(screen))
 }

@@ -8,8 +8,8 @@ use anstyle::{AnsiColor, Style};
 
 use super::table::{self, Cell, Column, Screen};
 use super::{bar, format};
-use crate::model::Millis;
-use crate::summary::Summary;
+use crate::model::{Millis, SessionKind};
+use crate::session::{Summary, parent_in};
 
 /// From this share of its threshold on, a session's headroom is highlighted.
 const NEAR_THRESHOLD: f64 = 0.9;
@@ -19,16 +19,12 @@ const MAX_LINEAGE: usize = 16;
 
 /// The same order, but with each subagent below its parent if that is listed, and whether it is.
 fn nested<'s>(sessions: &[&'s Summary]) -> Vec<(&'s Summary, bool)> {
-    let by_identity: BTreeMap<_, _> =
-        sessions.iter().zip(0..).map(|(s, index)| ((&s.session, s.created_at), index)).collect();
-    // Ids can be reused, so the parent is the last of that id to be created before the child.
+    let indexes: BTreeMap<_, _> =
+        sessions.iter().zip(0..).map(|(session, index)| (session.key.clone(), index)).collect();
     let parent_of = |&index: &usize| {
         let child = sessions[index];
-        let parent = child.parent.as_ref().filter(|_| child.kind == "subagent")?;
-        by_identity
-            .range((parent, 0)..=(parent, child.created_at))
-            .map(|(_, &found)| found)
-            .rfind(|&found| found != index)
+        let parent_id = child.parent.as_ref().filter(|_| child.kind == SessionKind::Subagent)?;
+        parent_in(&indexes, &child.key, parent_id).map(|(_, &index)| index)
     };
     let mut lineages: Vec<Vec<_>> =
         (0..sessions.len()).map(|index| successors(Some(index), parent_of).take(MAX_LINEAGE).collect()).collect();
@@ -52,13 +48,13 @@ pub fn session_table(
             headroom = headroom.painted(Style::new().bold().fg_color(Some(AnsiColor::Red.into())), screen);
         }
         [
-            format!("{mark}{}{flag}", Cell::name(format::short_id(&session.session), screen).text).into(),
+            format!("{mark}{}{flag}", Cell::name(format::short_id(&session.key.id), screen).text).into(),
             format::age(session.last_activity, now).into(),
             Cell::name(&session.project, screen),
             Cell::name(session.model.as_deref().unwrap_or(format::UNKNOWN), screen),
             session.totals.requests.to_string().into(),
-            bar::stacked(&session.context, session.estimate_gap.unwrap_or(0), None, bar::width(screen), screen),
-            format::tokens(session.context.total()).into(),
+            bar::stacked(&session.tokens, session.estimate_gap.unwrap_or(0), None, bar::width(screen), screen),
+            format::tokens(session.tokens.total()).into(),
             format::known_tokens(session.projected).into(),
             headroom,
             format::cost(&session.totals).into(),

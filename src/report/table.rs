@@ -6,7 +6,7 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::Style;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::text::printable;
+use crate::model::printable;
 
 const GAP: usize = 2;
 
@@ -96,13 +96,13 @@ pub struct Column {
     title: &'static str,
     is_number: bool,
     /// On a narrow terminal, columns give way from the highest number down. Those with 0 stay.
-    spare: u8,
+    drop_order: u8,
     is_rest: bool,
 }
 
 impl Column {
-    pub fn text(title: &'static str, spare: u8) -> Self {
-        Self { title, is_number: false, spare, is_rest: false }
+    pub fn text(title: &'static str, drop_order: u8) -> Self {
+        Self { title, is_number: false, drop_order, is_rest: false }
     }
 
     /// A last column of plain text, cut to the room that the others leave.
@@ -110,8 +110,8 @@ impl Column {
         Self { is_rest: true, ..Self::text(title, 0) }
     }
 
-    pub fn number(title: &'static str, spare: u8) -> Self {
-        Self { title, is_number: true, spare, is_rest: false }
+    pub fn number(title: &'static str, drop_order: u8) -> Self {
+        Self { title, is_number: true, drop_order, is_rest: false }
     }
 }
 
@@ -128,14 +128,17 @@ pub fn write<const N: usize>(
     };
     let mut shown: Vec<_> = (0..N).map(|index| (index, needed(index))).collect();
     while screen.width.is_some_and(|limit| shown.iter().map(|(_, width)| width + GAP).sum::<usize>() > limit + GAP) {
-        let Some(spare) = shown.iter().map(|(index, _)| columns[*index].spare).max().filter(|&spare| spare > 0) else {
+        let Some(drop_order) =
+            shown.iter().map(|(index, _)| columns[*index].drop_order).max().filter(|&drop_order| drop_order > 0)
+        else {
             break;
         };
-        shown.retain(|(index, _)| columns[*index].spare != spare);
+        shown.retain(|(index, _)| columns[*index].drop_order != drop_order);
     }
 
     for (row, style) in [(&titles, Style::new().bold())].into_iter().chain(rows.iter().map(|row| (row, Style::new()))) {
-        let (mut line, mut room) = (String::new(), screen.width.unwrap_or(usize::MAX));
+        let mut line = String::new();
+        let mut room = screen.width.unwrap_or(usize::MAX);
         for &(index, width) in &shown {
             if columns[index].is_rest {
                 line += &row[index].clipped(room).text;

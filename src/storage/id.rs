@@ -5,33 +5,31 @@ use std::path::Path;
 
 use tempfile::NamedTempFile;
 
-use super::{Problem, open};
+use super::error::Error;
 use crate::model::Name;
 
-/// The id of the state in this folder, or else the id that a state made there will have.
-pub fn id(folder: &Path) -> Result<Name, Problem> {
-    // A state that cannot be read is for whoever opens it to recover or refuse.
-    match open::read_only(folder) {
-        Ok(Some(database)) => Ok(database.query_row("SELECT id FROM meta", [], |row| row.get::<_, String>(0))?.into()),
-        _ => reserved(folder),
-    }
+pub fn create_folder(folder: &Path) -> std::io::Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
 }
 
-/// It has a file of its own, since it is needed before there is a state.
-pub fn reserved(folder: &Path) -> Result<Name, Problem> {
+/// The id that a new state in this folder will have. It has a file of its own, since it is needed before there is a state.
+pub fn reserved(folder: &Path) -> Result<Name, Error> {
     let path = folder.join("id");
     if !path.try_exists()? {
-        open::create_folder(folder)?;
+        create_folder(folder)?;
         let mut draft = NamedTempFile::new_in(folder)?;
         writeln!(draft, "{:016x}", fastrand::u64(..))?;
         draft.as_file().sync_all()?;
         match draft.persist_noclobber(&path) {
-            Err(refusal) if refusal.error.kind() != ErrorKind::AlreadyExists => return Err(refusal.error.into()),
+            Err(failure) if failure.error.kind() != ErrorKind::AlreadyExists => return Err(failure.error.into()),
             _ => {}
         }
     }
     match std::fs::read_to_string(path)?.trim() {
-        "" => Err(Problem::Damaged("the file `id` is empty".into())),
+        "" => Err(Error::Damaged("the file `id` is empty".into())),
         id => Ok(id.into()),
     }
 }

@@ -1,7 +1,6 @@
 //! The rule that counts each fact once.
 
-use crate::fold::{Fact, What};
-use crate::model::Millis;
+use crate::model::{Fact, FactKind, Millis};
 
 /// How far a session has been counted.
 ///
@@ -9,24 +8,35 @@ use crate::model::Millis;
 /// seqs may differ then, but ordinals and times do not.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Marks {
-    /// The highest ordinal of each kind of fact.
-    pub counts: [u64; What::KINDS],
+    /// The highest ordinal in each sequence of facts.
+    pub(super) ordinals: [u64; FactKind::SEQUENCES],
     /// The latest time of any event.
-    pub latest: Millis,
+    pub(super) latest: Millis,
+    /// An earlier version of the fold has counted the events before this time.
+    pub(super) counted_before: Millis,
 }
 
 impl Marks {
-    /// A log that was cut back and went on differently reuses ordinals, so being later than all else is new too.
+    /// A log that was cut back and went on differently reuses ordinals, so a fact that is later than all else is new too.
     pub fn is_new(&self, fact: &Fact) -> bool {
-        fact.ordinal > self.counts[fact.what.kind()] || fact.first_sign > self.latest
+        let Some(sequence) = fact.kind.sequence() else { return false };
+        fact.time >= self.counted_before && (fact.ordinal > self.ordinals[sequence] || fact.began_at > self.latest)
     }
 
-    /// Moves past these facts, which come from a fold that has seen events up to `latest`.
-    pub fn advance(&mut self, facts: &[Fact], latest: Millis) {
+    /// Moves past these facts, which come from a fold that has seen events up to `last_activity`.
+    pub fn advance(&mut self, facts: &[Fact], last_activity: Millis) {
         for fact in facts {
-            let count = &mut self.counts[fact.what.kind()];
-            *count = fact.ordinal.max(*count);
-            self.latest = self.latest.max(fact.first_sign).max(latest);
+            let Some(sequence) = fact.kind.sequence() else { continue };
+            self.ordinals[sequence] = self.ordinals[sequence].max(fact.ordinal);
+            self.latest = self.latest.max(fact.began_at).max(last_activity);
         }
+    }
+
+    /// Takes over marks that another version of the fold made.
+    ///
+    /// This version may find more facts in the old events. Their ordinals look new, so their times must rule them out.
+    /// It may also find fewer. New facts then have ordinals that look old, but [`Self::is_new`] goes by their times.
+    pub(super) fn adopt(&mut self) {
+        self.counted_before = self.latest;
     }
 }

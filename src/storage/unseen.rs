@@ -1,39 +1,40 @@
-//! What scrapers had yet to see at a clean stop, kept for the next start.
+//! The tables of what scrapers had yet to see at a clean stop. The next start shows it.
 
-use super::{Problem, State, from_json, series, to_json};
-use crate::metrics::{Amount, Series, UnseenBar};
+use rusqlite::Connection;
 
-impl State {
-    /// Nothing may be shown after this.
-    pub fn keep_unseen(&mut self, starts: &[(Series, Amount)], bars: &[UnseenBar]) -> Result<(), Problem> {
-        let transaction = self.database.transaction()?;
-        for (series, amount) in starts {
-            let row = (series.metric.name, to_json(&series.labels), to_json(amount));
-            transaction.prepare_cached("INSERT INTO unseen_starts VALUES (?, ?, ?)")?.execute(row)?;
-        }
-        transaction.execute("DELETE FROM unseen_bars", [])?;
-        for ((id, created_at), bar) in bars {
-            let row = (id.as_str(), created_at, bar.time, to_json(bar));
-            transaction.prepare_cached("INSERT INTO unseen_bars VALUES (?, ?, ?, ?)")?.execute(row)?;
-        }
-        Ok(transaction.commit()?)
+use super::rows::{all_rows, execute, from_json, series_value, session_key, to_json};
+use crate::metrics::{RequestSamples, Series, Value};
+use crate::model::SessionKey;
+
+pub fn write(
+    database: &Connection,
+    first_samples: &[(Series, Value)],
+    requests: &[(SessionKey, RequestSamples)],
+) -> rusqlite::Result<()> {
+    for (series, value) in first_samples {
+        let row = (series.metric.name, to_json(&series.labels), to_json(value));
+        execute(database, "INSERT INTO unseen_starts VALUES (?, ?, ?)", row)?;
     }
-
-    /// Gives them once. Showing one again after its total would be a step back, so they are removed first.
-    pub fn take_unseen_starts(&mut self) -> Result<Vec<(Series, Amount)>, Problem> {
-        let rows = self.rows("SELECT metric, labels, amount FROM unseen_starts", |row| {
-            series(row)?.map(|series| Ok((series, from_json(row, 2)?))).transpose()
-        })?;
-        if !rows.is_empty() {
-            self.database.execute("DELETE FROM unseen_starts", [])?;
-        }
-        Ok(rows.into_iter().flatten().collect())
+    execute(database, "DELETE FROM unseen_requests", [])?;
+    for (key, request) in requests {
+        let row = (key.id.as_str(), key.created_at, request.time, to_json(request), key.agent.into_str());
+        execute(database, "INSERT INTO unseen_requests VALUES (?, ?, ?, ?, ?)", row)?;
     }
+    Ok(())
+}
 
-    /// The bars that have not been delivered since, in order of time, each with its session.
-    pub fn unseen_bars(&self) -> Result<Vec<UnseenBar>, Problem> {
-        let query = "SELECT id, created_at, bar FROM unseen_bars JOIN sessions USING (id, created_at)
-                     WHERE time > delivered ORDER BY time";
-        self.rows(query, |row| Ok(((row.get::<_, String>(0)?.into(), row.get(1)?), from_json(row, 2)?)))
+/// Gives the first samples once. Showing one again after its total would be a step back, so they are removed first.
+pub fn take_first_samples(database: &Connection) -> rusqlite::Result<Vec<(Series, Value)>> {
+    let rows = all_rows(database, "SELECT metric, labels, amount FROM unseen_starts", [], series_value)?;
+    if !rows.is_empty() {
+        execute(database, "DELETE FROM unseen_starts", [])?;
     }
+    Ok(rows.into_iter().flatten().collect())
+}
+
+/// The requests that have not been delivered since, in order of time.
+pub fn requests(database: &Connection) -> rusqlite::Result<Vec<(SessionKey, RequestSamples)>> {
+    let query = "SELECT agent, id, created_at, samples FROM unseen_requests JOIN sessions USING (agent, id, created_at)
+                 WHERE time > delivered ORDER BY time";
+    all_rows(database, query, [], |row| Ok((session_key(row)?, from_json(row, 3)?)))
 }

@@ -10,10 +10,13 @@ use std::time::{Duration, Instant, SystemTime};
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use strum::VariantArray;
 
-use super::layout::{Place, SESSION_DEPTH, look};
-use super::{Cause, LogError, LogFile, Store, Watcher};
+use super::error::{LogError, UnreadableCause};
+use super::log_file::{Fingerprint, LogFile, PathKey};
+use super::store::{Entry, Store, inspect};
+use super::watcher::Watcher;
+use crate::agent::dsh::layout::SESSION_DEPTH;
 
 /// A sweep over every session takes at most this many polls, and each poll takes at least this many sessions.
 const POLLS_PER_SWEEP: usize = 120;
@@ -26,52 +29,37 @@ const MAX_EXPECTED: usize = 256;
 /// Sessions as recent as this are watched if watches are to spare, since they are the likeliest to wake.
 const RECENT: Duration = Duration::from_secs(3 * 24 * 3600);
 
+/// Up to this many folders above the sessions are all watched.
 const FEW_FOLDERS: usize = 256;
 
-/// Stands for a session's folder. The path itself is private, and is never stored.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PlaceKey(pub u64);
-
-impl PlaceKey {
-    /// Stands for the sessions that have no log here.
-    pub const INGEST: Self = Self(0);
-
-    pub fn of(place: &Path) -> Self {
-        Self(xxh3_64(place.as_os_str().as_encoded_bytes()))
-    }
-}
-
-/// Changes whenever a log does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Stamp(pub u64);
-
-impl Stamp {
-    const NO_LOG: Self = Self(0);
-
-    pub fn of(log: &LogFile) -> Self {
-        let modified = log.modified.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
-        Self(xxh3_64_with_seed(&modified.to_le_bytes(), log.size ^ log.version << 56 ^ u64::from(log.compressed) << 55))
-    }
-}
+/// The fingerprint of a session's folder that has no log.
+const NO_LOG: Fingerprint = Fingerprint(0);
 
 /// A log that is new or has changed.
 #[derive(Debug)]
 pub struct Change {
     /// The session's folder, or the log itself if that was named as a store.
-    pub place: PathBuf,
+    pub session_path: PathBuf,
     pub log: LogFile,
+}
+
+impl Change {
+    pub fn key(&self) -> PathKey {
+        PathKey::of(&self.session_path)
+    }
 }
 
 /// A folder above the sessions.
 struct Folder {
     depth: u8,
     modified: Option<SystemTime>,
-    /// Its time has stood still for a whole poll, so no entry can have slipped in under that same time.
-    settled: bool,
+    /// Its modification time stayed the same for a whole poll. Until then, a new entry may share that time.
+    is_stable: bool,
 }
 
-struct Trouble {
-    cause: Cause,
+/// A log or folder that could not be read.
+struct Failure {
+    cause: UnreadableCause,
     /// Whether the log itself failed, and not the way to it.
     in_log: bool,
     retry_at: Instant,
@@ -85,15 +73,16 @@ pub struct Finder {
     roots: HashSet<(PathBuf, Option<SystemTime>)>,
     missing_stores: usize,
     folders: BTreeMap<PathBuf, Folder>,
-    /// Each place's stamp, and the sweep that last saw it.
-    places: HashMap<PlaceKey, (Stamp, u32)>,
-    troubles: HashMap<PlaceKey, Trouble>,
+    /// Each session's fingerprint, and the sweep that last saw it.
+    sessions: HashMap<PathKey, (Fingerprint, u32)>,
+    failures: HashMap<PathKey, Failure>,
     expected: HashMap<PathBuf, Instant>,
     sweep: Sweep,
     changes: Vec<Change>,
-    vanished: Vec<PlaceKey>,
+    vanished: Vec<PathKey>,
 }
 
+/// One pass over all sessions, which takes many polls.
 #[derive(Default)]
 struct Sweep {
     number: u32,
@@ -103,16 +92,16 @@ struct Sweep {
 }
 
 impl Finder {
-    /// Logs that still have their `finished` stamp are not reported.
-    pub fn new(stores: Vec<Store>, watcher: Watcher, finished: Vec<(PlaceKey, Stamp)>) -> Self {
+    /// Logs that still have their `finished` fingerprint are not reported.
+    pub fn new(stores: Vec<Store>, watcher: Watcher, finished: Vec<(PathKey, Fingerprint)>) -> Self {
         Self {
             stores,
             watcher,
             roots: HashSet::default(),
             missing_stores: 0,
             folders: BTreeMap::new(),
-            places: finished.into_iter().map(|(key, stamp)| (key, (stamp, 0))).collect(),
-            troubles: HashMap::default(),
+            sessions: finished.into_iter().map(|(key, fingerprint)| (key, (fingerprint, 0))).collect(),
+            failures: HashMap::default(),
             expected: HashMap::default(),
             sweep: Sweep { number: 1, ..Sweep::default() },
             changes: Vec::new(),
@@ -126,15 +115,15 @@ impl Finder {
         self.poll_folders();
         self.expected.retain(|_, since| since.elapsed() < EXPECT_LOG_FOR);
         let expected: Vec<_> = self.expected.keys().cloned().collect();
-        active.for_each(|place| self.poll_place(place));
-        expected.iter().for_each(|place| self.poll_place(place));
+        active.for_each(|session_path| self.poll_session(session_path));
+        expected.iter().for_each(|session_path| self.poll_session(session_path));
         self.sweep_slice();
     }
 
     /// Looks at one session now, and asks to be notified about it.
-    pub fn poll_place(&mut self, place: &Path) {
-        self.watcher.want(place);
-        self.visit(place, SESSION_DEPTH);
+    pub fn poll_session(&mut self, session_path: &Path) {
+        self.watcher.watch(session_path);
+        self.visit(session_path, SESSION_DEPTH);
     }
 
     /// Looks wherever notifications have pointed.
@@ -144,8 +133,8 @@ impl Finder {
             match self.folders.get(parent).map(|folder| folder.depth) {
                 _ if self.folders.contains_key(&path) => {}
                 Some(depth) if path.is_dir() => self.visit(&path, depth + 1),
-                _ if self.places.contains_key(&PlaceKey::of(&path)) => self.visit(&path, SESSION_DEPTH),
-                None if self.places.contains_key(&PlaceKey::of(parent)) => self.visit(parent, SESSION_DEPTH),
+                _ if self.sessions.contains_key(&PathKey::of(&path)) => self.visit(&path, SESSION_DEPTH),
+                None if self.sessions.contains_key(&PathKey::of(parent)) => self.visit(parent, SESSION_DEPTH),
                 _ => {}
             }
         }
@@ -181,24 +170,26 @@ impl Finder {
 
     fn poll_folders(&mut self) {
         // Where every CI run is a project of its own, old ones must leave the watches to active sessions.
-        let (mut due, has_few) = (Vec::new(), self.folders.len() <= FEW_FOLDERS);
+        let has_few = self.folders.len() <= FEW_FOLDERS;
+        let mut due = Vec::new();
         for (path, folder) in &mut self.folders {
             let modified = modified(path);
             if folder.depth == 0 || has_few || is_within(modified, EXPECT_LOG_FOR) {
-                self.watcher.want(path);
+                self.watcher.watch(path);
             }
             let unchanged = modified.is_some() && modified == folder.modified;
-            if !(unchanged && folder.settled) {
+            if !(unchanged && folder.is_stable) {
                 due.push((path.clone(), folder.depth));
             }
-            (folder.modified, folder.settled) = (modified, unchanged);
+            folder.modified = modified;
+            folder.is_stable = unchanged;
         }
         due.into_iter().for_each(|(path, depth)| self.visit(&path, depth));
     }
 
     fn sweep_slice(&mut self) {
         // A folder takes one step as a name in its parent, and one to be listed.
-        let steps = self.places.len() + 2 * self.folders.len();
+        let steps = self.sessions.len() + 2 * self.folders.len();
         for _ in 0..steps.div_ceil(POLLS_PER_SWEEP).max(MIN_SWEEP_SLICE) {
             if let Some(name) = self.sweep.names.pop() {
                 let (path, depth) = (self.sweep.current.0.join(name), self.sweep.current.1 + 1);
@@ -207,8 +198,11 @@ impl Finder {
                 }
             } else if let Some(path) = self.sweep.folders.pop() {
                 let Some(depth) = self.folders.get(&path).map(|folder| folder.depth) else { continue };
-                match look(&path) {
-                    Ok(Place::Folder(names)) => (self.sweep.current, self.sweep.names) = ((path, depth), names),
+                match inspect(&path) {
+                    Ok(Entry::Folder(names)) => {
+                        self.sweep.current = (path, depth);
+                        self.sweep.names = names;
+                    }
                     other => self.record(&path, depth, other),
                 }
             } else {
@@ -217,45 +211,45 @@ impl Finder {
         }
     }
 
-    /// Forgets the places that the last sweep did not meet.
+    /// Forgets the sessions that the last sweep did not meet.
     fn start_sweep(&mut self) {
         let number = self.sweep.number;
-        for (key, _) in self.places.extract_if(|_, (_, seen)| *seen != number) {
-            self.troubles.remove(&key);
+        for (key, _) in self.sessions.extract_if(|_, (_, seen)| *seen != number) {
+            self.failures.remove(&key);
             self.vanished.push(key);
         }
         self.sweep = Sweep { number: number + 1, folders: self.folders.keys().cloned().collect(), ..Sweep::default() };
     }
 
     fn visit(&mut self, path: &Path, depth: u8) {
-        self.record(path, depth, look(path));
+        self.record(path, depth, inspect(path));
     }
 
-    fn record(&mut self, path: &Path, depth: u8, place: Result<Place, LogError>) {
-        let key = PlaceKey::of(path);
-        if place.is_ok() && self.troubles.get(&key).is_some_and(|trouble| !trouble.in_log) {
-            self.troubles.remove(&key);
+    fn record(&mut self, path: &Path, depth: u8, entry: Result<Entry, LogError>) {
+        let key = PathKey::of(path);
+        if entry.is_ok() && self.failures.get(&key).is_some_and(|failure| !failure.in_log) {
+            self.failures.remove(&key);
         }
-        match place {
-            Ok(Place::Folder(names)) if depth < SESSION_DEPTH => return self.record_folder(path, depth, names),
-            Ok(Place::Folder(_)) => {
-                self.troubles.remove(&key);
-                let is_new = self.places.insert(key, (Stamp::NO_LOG, self.sweep.number)).is_none();
-                // A clean-up can leave thousands of empty folders, and those are the sweep's.
+        match entry {
+            Ok(Entry::Folder(names)) if depth < SESSION_DEPTH => return self.record_folder(path, depth, names),
+            Ok(Entry::Folder(_)) => {
+                self.failures.remove(&key);
+                let is_new = self.sessions.insert(key, (NO_LOG, self.sweep.number)).is_none();
+                // A clean-up can leave thousands of empty folders, which are left to the sweep.
                 if is_new && self.expected.len() < MAX_EXPECTED && is_within(modified(path), EXPECT_LOG_FOR) {
                     self.expected.insert(path.to_owned(), Instant::now());
                     // The log may appear before the watch does.
-                    self.poll_place(path);
+                    self.poll_session(path);
                 }
             }
-            Ok(Place::Session(log)) => self.record_log(path, key, log),
-            Err(error) if error.problem.is_absence() => {
-                self.troubles.remove(&key);
-                self.vanished.extend(self.places.remove(&key).map(|_| key));
+            Ok(Entry::Session(log)) => self.record_log(path, key, log),
+            Err(error) if error.error.is_not_found() => {
+                self.failures.remove(&key);
+                self.vanished.extend(self.sessions.remove(&key).map(|_| key));
                 self.expected.remove(path);
             }
             Err(error) => {
-                self.places.insert(key, (Stamp::NO_LOG, self.sweep.number));
+                self.sessions.insert(key, (NO_LOG, self.sweep.number));
                 self.report(key, &error, false, Duration::ZERO);
             }
         }
@@ -265,64 +259,64 @@ impl Finder {
     }
 
     fn record_folder(&mut self, path: &Path, depth: u8, mut names: Vec<OsString>) {
-        self.places.remove(&PlaceKey::of(path));
+        self.sessions.remove(&PathKey::of(path));
         if self.folders.contains_key(path) {
             names.retain(|name| {
                 let child = path.join(name);
-                !self.places.contains_key(&PlaceKey::of(&child)) && !self.folders.contains_key(&child)
+                !self.sessions.contains_key(&PathKey::of(&child)) && !self.folders.contains_key(&child)
             });
         } else {
-            // Anything that arrives before the watch does is found by the next poll, as the folder is not settled.
-            self.watcher.want(path);
-            self.folders.insert(path.to_owned(), Folder { depth, modified: modified(path), settled: false });
+            // Anything that arrives before the watch does is found by the next poll, as the folder is not yet stable.
+            self.watcher.watch(path);
+            self.folders.insert(path.to_owned(), Folder { depth, modified: modified(path), is_stable: false });
         }
         for names in names.chunks(1024) {
             let children = names.par_iter().with_min_len(32).map(|name| path.join(name));
-            for (place, child) in children.map(|child| (look(&child), child)).collect::<Vec<_>>() {
-                self.record(&child, depth + 1, place);
+            for (entry, child) in children.map(|child| (inspect(&child), child)).collect::<Vec<_>>() {
+                self.record(&child, depth + 1, entry);
             }
         }
     }
 
-    fn record_log(&mut self, place: &Path, key: PlaceKey, log: LogFile) {
+    fn record_log(&mut self, session_path: &Path, key: PathKey, log: LogFile) {
         if !self.expected.is_empty() {
-            self.expected.remove(place);
+            self.expected.remove(session_path);
         }
-        let (known, seen) = self.places.entry(key).or_insert((Stamp::NO_LOG, 0));
+        let (known, seen) = self.sessions.entry(key).or_insert((NO_LOG, 0));
         if std::mem::replace(seen, self.sweep.number) == 0 && is_within(Some(log.modified), RECENT) {
-            self.watcher.want(place);
+            self.watcher.watch(session_path);
         }
-        let stamp = Stamp::of(&log);
-        let is_due = match self.troubles.get(&key) {
-            Some(trouble) if Instant::now() < trouble.retry_at => false,
-            // Mending these leaves the file's size and time as they were.
-            Some(Trouble { cause: Cause::Permission | Cause::Io, .. }) => true,
-            _ => *known != stamp,
+        let fingerprint = log.fingerprint();
+        let is_due = match self.failures.get(&key) {
+            Some(failure) if Instant::now() < failure.retry_at => false,
+            // A fix for these errors leaves the file's size and time as they were.
+            Some(Failure { cause: UnreadableCause::Permission | UnreadableCause::Io, .. }) => true,
+            _ => *known != fingerprint,
         };
         if is_due {
-            *known = stamp;
-            self.changes.push(Change { place: place.to_owned(), log });
+            *known = fingerprint;
+            self.changes.push(Change { session_path: session_path.to_owned(), log });
         }
     }
 
-    fn report(&mut self, key: PlaceKey, error: &LogError, in_log: bool, pause: Duration) {
-        let trouble = Trouble { cause: error.problem.cause(), in_log, retry_at: Instant::now() + pause };
-        if self.troubles.insert(key, trouble).is_none_or(|earlier| earlier.cause != error.problem.cause()) {
+    fn report(&mut self, key: PathKey, error: &LogError, in_log: bool, pause: Duration) {
+        let failure = Failure { cause: error.error.cause(), in_log, retry_at: Instant::now() + pause };
+        if self.failures.insert(key, failure).is_none_or(|earlier| earlier.cause != error.error.cause()) {
             tracing::error!("{error}");
         }
     }
 
     /// Takes the outcome of reading a log, and how long that took.
-    pub fn note_reading(&mut self, place: &Path, outcome: Result<(), &LogError>, took: Duration) {
-        let key = PlaceKey::of(place);
+    pub fn note_reading(&mut self, session_path: &Path, outcome: Result<(), &LogError>, took: Duration) {
+        let key = PathKey::of(session_path);
         match outcome {
-            // Each new try reads from the top, and must not take over the host.
-            Err(error) if !error.problem.is_absence() => self.report(key, error, true, took * 50),
+            // Each new try reads from the top, so it waits 50 times as long as the last one took.
+            Err(error) if !error.error.is_not_found() => self.report(key, error, true, took * 50),
             Err(_) => {
-                self.troubles.remove(&key);
-                self.places.remove(&key);
+                self.failures.remove(&key);
+                self.sessions.remove(&key);
             }
-            Ok(()) => drop(self.troubles.remove(&key)),
+            Ok(()) => drop(self.failures.remove(&key)),
         }
     }
 
@@ -330,8 +324,8 @@ impl Finder {
         std::mem::take(&mut self.changes)
     }
 
-    /// The places that have gone since the last call.
-    pub fn take_vanished(&mut self) -> Vec<PlaceKey> {
+    /// The sessions that have gone since the last call.
+    pub fn take_vanished(&mut self) -> Vec<PathKey> {
         std::mem::take(&mut self.vanished)
     }
 
@@ -340,7 +334,7 @@ impl Finder {
     }
 
     pub fn log_count(&self) -> usize {
-        self.places.values().filter(|(stamp, _)| *stamp != Stamp::NO_LOG).count()
+        self.sessions.values().filter(|(fingerprint, _)| *fingerprint != NO_LOG).count()
     }
 
     /// How many stores match nothing yet.
@@ -348,9 +342,10 @@ impl Finder {
         self.missing_stores
     }
 
-    /// How many logs and folders cannot be read, in the order of [`Cause::ALL`].
-    pub fn unreadable(&self) -> [usize; 5] {
-        Cause::ALL.map(|cause| self.troubles.values().filter(|trouble| trouble.cause == cause).count())
+    /// How many logs and folders cannot be read, by cause.
+    pub fn unreadable(&self) -> Vec<(UnreadableCause, usize)> {
+        let count = |cause| self.failures.values().filter(|failure| failure.cause == cause).count();
+        UnreadableCause::VARIANTS.iter().map(|&cause| (cause, count(cause))).collect()
     }
 }
 

@@ -5,10 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use zstd::stream::read::Decoder;
 use zstd::zstd_safe::{self, DCtx};
 
-use super::Problem;
-
-/// The most that one frame may decode to. An upgrade writes a session's whole history as one frame.
-pub const MAX_FRAME_BYTES: u64 = 2 << 30;
+use super::error::{MAX_FRAME_BYTES, ReadError};
 
 /// A frame that fits these two buffers, as nearly all do, is decoded in one call.
 const INPUT_BYTES: usize = 256 << 10;
@@ -25,8 +22,8 @@ pub struct FrameDecoder {
 }
 
 /// Receives decoded bytes. With the last bytes of a frame comes the offset at which it ends.
-pub trait Sink: FnMut(&[u8], Option<u64>) -> Result<(), Problem> {}
-impl<F: FnMut(&[u8], Option<u64>) -> Result<(), Problem>> Sink for F {}
+pub trait Sink: FnMut(&[u8], Option<u64>) -> Result<(), ReadError> {}
+impl<F: FnMut(&[u8], Option<u64>) -> Result<(), ReadError>> Sink for F {}
 
 impl FrameDecoder {
     pub fn new() -> Self {
@@ -44,7 +41,7 @@ impl FrameDecoder {
         mut offset: u64,
         end: u64,
         mut sink: impl Sink,
-    ) -> Result<(), Problem> {
+    ) -> Result<(), ReadError> {
         while offset < end {
             self.input.clear();
             log.seek(SeekFrom::Start(offset))?;
@@ -56,7 +53,8 @@ impl FrameDecoder {
                 if self.context.decompress(&mut self.output, &rest[..size]).is_err() {
                     break;
                 }
-                (offset, rest) = (offset + size as u64, &rest[size..]);
+                offset += size as u64;
+                rest = &rest[size..];
                 sink(&self.output, Some(offset))?;
             }
             if rest.len() < self.input.len() {
@@ -66,7 +64,7 @@ impl FrameDecoder {
             // The next frame is large, torn or damaged. A first pass tells which, without passing anything on.
             if stream_frame(log, offset, end, |_| Ok(()))?.is_none() {
                 if self.finds_later_frame() {
-                    return Err(Problem::Frame { offset, error: io::Error::other("it runs into the next frame") });
+                    return Err(ReadError::Frame { offset, error: io::Error::other("it runs into the next frame") });
                 }
                 break;
             }
@@ -77,7 +75,8 @@ impl FrameDecoder {
         Ok(())
     }
 
-    /// Whether a sound frame starts within the first. Only a log's last frame can be torn, and no checksum covers a length.
+    /// Whether a sound frame starts inside the one that seems incomplete. If so, that frame's length is damaged, since
+    /// only a log's last frame can be torn.
     fn finds_later_frame(&mut self) -> bool {
         let magic = zstd_safe::MAGICNUMBER.to_le_bytes();
         memchr::memmem::find_iter(&self.input, &magic).skip(1).take(MAX_FRAME_TRIES).any(|start| {
@@ -89,31 +88,38 @@ impl FrameDecoder {
     }
 }
 
+/// The zstd crate keeps only the name of an error's code, so the library is asked for the name of this one.
+fn is_window_too_large(error: &io::Error) -> bool {
+    let code = zstd_safe::zstd_sys::ZSTD_ErrorCode::ZSTD_error_frameParameter_windowTooLarge as usize;
+    error.to_string() == zstd_safe::get_error_name(code.wrapping_neg())
+}
+
 /// Decodes the frame at `offset` piece by piece. Returns where it ends, or `None` if it is incomplete.
 fn stream_frame(
     log: &mut (impl Read + Seek),
     offset: u64,
     end: u64,
-    mut sink: impl FnMut(&[u8]) -> Result<(), Problem>,
-) -> Result<Option<u64>, Problem> {
+    mut sink: impl FnMut(&[u8]) -> Result<(), ReadError>,
+) -> Result<Option<u64>, ReadError> {
     log.seek(SeekFrom::Start(offset))?;
     let frame = Decoder::new(log.take(end - offset))?.single_frame();
-    let (mut decoded, mut total) = (BufReader::with_capacity(INPUT_BYTES, frame), 0);
+    let mut decoded = BufReader::with_capacity(INPUT_BYTES, frame);
+    let mut total = 0;
     loop {
         let bytes = match decoded.fill_buf() {
             Ok([]) => break,
             Ok(bytes) => bytes,
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(None),
             Err(error) if error.raw_os_error().is_some() => return Err(error.into()),
-            Err(error) if error.to_string().contains("too much memory") => {
-                return Err(Problem::WindowTooLarge { offset });
+            Err(error) if is_window_too_large(&error) => {
+                return Err(ReadError::WindowTooLarge { offset });
             }
-            Err(error) => return Err(Problem::Frame { offset, error }),
+            Err(error) => return Err(ReadError::Frame { offset, error }),
         };
         let length = bytes.len();
         total += length as u64;
         if total > MAX_FRAME_BYTES {
-            return Err(Problem::FrameTooLarge { offset });
+            return Err(ReadError::FrameTooLarge { offset });
         }
         sink(bytes)?;
         decoded.consume(length);

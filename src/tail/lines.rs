@@ -3,14 +3,11 @@
 use std::cell::RefCell;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
-use super::Problem;
+use super::error::{MAX_LINE_BYTES, ReadError};
 use super::frames::FrameDecoder;
 
-/// The longest line that is read. Real ones reach a few megabytes.
-pub const MAX_LINE_BYTES: usize = 64 << 20;
-
 /// How many bytes before a [`Cursor`] are compared to tell that a log is still the same.
-const WITNESS_BYTES: u64 = 256;
+const CHECKED_BYTES: u64 = 256;
 
 thread_local! {
     static FRAMES: RefCell<FrameDecoder> = RefCell::new(FrameDecoder::new());
@@ -20,7 +17,10 @@ thread_local! {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Cursor {
     offset: u64,
-    witness: u64,
+    /// Of the bytes just before the offset.
+    checksum: u64,
+    /// The last line was passed on before its line break arrived.
+    lacks_line_break: bool,
 }
 
 impl Cursor {
@@ -28,19 +28,19 @@ impl Cursor {
         self.offset
     }
 
-    /// Notes what the log holds just before the cursor, for [`Self::holds`].
+    /// Notes what the log holds just before the cursor, for [`Self::is_valid_in`].
     pub fn remember(&mut self, log: &mut (impl Read + Seek)) -> io::Result<()> {
-        self.witness = self.read_witness(log)?;
+        self.checksum = self.read_checksum(log)?;
         Ok(())
     }
 
     /// Whether the log still has what was read. It can shrink and regrow between two looks.
-    pub fn holds(&self, log: &mut (impl Read + Seek)) -> io::Result<bool> {
-        Ok(self.offset == 0 || self.read_witness(log)? == self.witness)
+    pub fn is_valid_in(&self, log: &mut (impl Read + Seek)) -> io::Result<bool> {
+        Ok(self.offset == 0 || self.read_checksum(log)? == self.checksum)
     }
 
-    fn read_witness(&self, log: &mut (impl Read + Seek)) -> io::Result<u64> {
-        let length = self.offset.min(WITNESS_BYTES);
+    fn read_checksum(&self, log: &mut (impl Read + Seek)) -> io::Result<u64> {
+        let length = self.offset.min(CHECKED_BYTES);
         let mut bytes = Vec::with_capacity(length as usize);
         log.seek(SeekFrom::Start(self.offset - length))?;
         log.take(length).read_to_end(&mut bytes)?;
@@ -56,9 +56,9 @@ pub fn read_lines(
     compressed: bool,
     cursor: &mut Cursor,
     end: u64,
-    mut take: impl FnMut(&[u8]) -> Result<(), Problem>,
-) -> Result<(), Problem> {
-    let mut splitter = Splitter::default();
+    mut take: impl FnMut(&[u8]) -> Result<(), ReadError>,
+) -> Result<(), ReadError> {
+    let mut splitter = Splitter { partial: Vec::new(), lacks_line_break: cursor.lacks_line_break };
     if compressed {
         return FRAMES.with_borrow_mut(|frames| {
             frames.read(log, cursor.offset, end, |bytes: &[u8], frame_end: Option<u64>| {
@@ -67,6 +67,7 @@ pub fn read_lines(
                     && (splitter.partial.is_empty() || splitter.finish(&mut take)?)
                 {
                     cursor.offset = frame_end;
+                    cursor.lacks_line_break = splitter.lacks_line_break;
                 }
                 Ok(())
             })
@@ -86,46 +87,52 @@ pub fn read_lines(
     if splitter.finish(&mut take)? {
         cursor.offset = position;
     }
+    cursor.lacks_line_break = splitter.lacks_line_break;
     Ok(())
 }
 
-#[derive(Default)]
 struct Splitter {
     partial: Vec<u8>,
+    lacks_line_break: bool,
 }
 
 impl Splitter {
-    fn push(&mut self, bytes: &[u8], take: &mut impl FnMut(&[u8]) -> Result<(), Problem>) -> Result<(), Problem> {
+    fn push(&mut self, bytes: &[u8], take: &mut impl FnMut(&[u8]) -> Result<(), ReadError>) -> Result<(), ReadError> {
         let mut start = 0;
         for newline in memchr::memchr_iter(b'\n', bytes) {
-            if self.partial.is_empty() {
+            let is_late_line_break = std::mem::take(&mut self.lacks_line_break)
+                && self.partial.iter().chain(&bytes[start..newline]).all(u8::is_ascii_whitespace);
+            if is_late_line_break {
+                self.partial.clear();
+            } else if self.partial.is_empty() {
                 take(&bytes[start..newline])?;
             } else {
-                self.hold(&bytes[start..newline])?;
+                self.buffer(&bytes[start..newline])?;
                 take(&std::mem::take(&mut self.partial))?;
             }
             start = newline + 1;
         }
-        self.hold(&bytes[start..])
+        self.buffer(&bytes[start..])
     }
 
-    fn hold(&mut self, bytes: &[u8]) -> Result<(), Problem> {
+    fn buffer(&mut self, bytes: &[u8]) -> Result<(), ReadError> {
         if self.partial.len() + bytes.len() > MAX_LINE_BYTES {
-            return Err(Problem::LineTooLong);
+            return Err(ReadError::LineTooLong);
         }
         self.partial.extend_from_slice(bytes);
         Ok(())
     }
 
     /// Passes on a last line that lacks only its newline, as editors leave it. Returns whether there was one.
-    fn finish(&mut self, take: &mut impl FnMut(&[u8]) -> Result<(), Problem>) -> Result<bool, Problem> {
+    fn finish(&mut self, take: &mut impl FnMut(&[u8]) -> Result<(), ReadError>) -> Result<bool, ReadError> {
         let line = self.partial.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.partial);
         let whole =
             line.trim_ascii_end().ends_with(b"}") && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok();
-        // What cannot be the start of a line is no write in progress, and is refused now rather than never.
+        // Bytes that cannot start a line are no write in progress. They are passed on, so that they get an error.
         let whole = whole || line.trim_ascii_start().first().is_some_and(|first| !b"{\0\xEF".contains(first));
         if whole {
             take(&std::mem::take(&mut self.partial))?;
+            self.lacks_line_break = true;
         }
         Ok(whole)
     }

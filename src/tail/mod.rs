@@ -1,18 +1,16 @@
-//! Finds logs, notices when they change, and reads what is new in them.
+//! Finds logs, notices when they change, and reads their new lines. It does not know what the lines mean.
 
 mod error;
 mod finder;
 mod frames;
-mod header;
-mod layout;
 mod lines;
-mod reader;
+mod log_file;
+mod store;
 mod watcher;
 
-pub use error::{Cause, LogError, Problem};
-pub use finder::{Change, Finder, PlaceKey, Stamp};
-pub use header::read_header;
-pub use layout::{LogFile, Store};
-pub use lines::{Cursor, MAX_LINE_BYTES, read_lines};
-pub use reader::{LineFold, Reader};
+pub use error::{LogError, MAX_LINE_BYTES, ReadError, UnreadableCause};
+pub use finder::{Change, Finder};
+pub use lines::{Cursor, read_lines};
+pub use log_file::{Fingerprint, LogFile, PathKey};
+pub use store::{Store, logs_in};
 pub use watcher::Watcher;

@@ -41,7 +41,7 @@ pub struct Watcher {
 impl Watcher {
     /// `wake` is called, from another thread, whenever [`Self::take_changed`] has something new. It must not block.
     pub fn new(wake: impl Fn() + Send + 'static) -> Self {
-        // There a tree costs one watch. macOS allows about 20, and Windows cannot rename a folder above one.
+        // On these systems a whole tree costs one watch. macOS allows about 20, and Windows cannot rename a folder above one.
         let mut watcher = Self { whole_trees: cfg!(any(target_os = "macos", windows)), ..Self::default() };
         let pending = watcher.pending.clone();
         let handle = move |event: notify::Result<Event>| {
@@ -71,7 +71,7 @@ impl Watcher {
     }
 
     /// Asks for notifications about this path.
-    pub fn want(&mut self, path: &Path) {
+    pub fn watch(&mut self, path: &Path) {
         let now = Instant::now();
         let (mode, reach) = match self.whole_trees {
             true => (RecursiveMode::Recursive, usize::MAX),
@@ -88,7 +88,7 @@ impl Watcher {
         }
         match self.backend.as_mut().map(|backend| backend.watch(path, mode)) {
             Some(Ok(())) => _ = self.last_wanted.insert(path.to_owned(), now),
-            // A path that cannot be listed either is the finder's to report.
+            // A path that cannot be listed either is reported by the finder.
             Some(Err(error)) if path.read_dir().is_ok() => self.fail(&error),
             _ => {}
         }
@@ -132,7 +132,8 @@ impl Watcher {
     /// The paths that changed since the last call.
     pub fn take_changed(&mut self) -> HashSet<PathBuf> {
         let mut pending = crate::lock(&self.pending);
-        let (changed, removed) = (std::mem::take(&mut pending.changed), std::mem::take(&mut pending.removed));
+        let changed = std::mem::take(&mut pending.changed);
+        let removed = std::mem::take(&mut pending.removed);
         let overflowed = std::mem::take(&mut pending.overflowed);
         drop(pending);
         removed.iter().for_each(|path| self.forget_tree(path));
@@ -140,7 +141,7 @@ impl Watcher {
             // Any folder may have been replaced unnoticed.
             let watched: Vec<_> = self.last_wanted.keys().cloned().collect();
             watched.iter().for_each(|path| self.forget(path));
-            watched.iter().for_each(|path| self.want(path));
+            watched.iter().for_each(|path| self.watch(path));
         }
         changed
     }
@@ -163,7 +164,7 @@ mod tests {
         std::fs::create_dir_all(&session).unwrap();
         let (wake, woken) = std::sync::mpsc::channel();
         let mut watcher = Watcher { whole_trees: true, ..Watcher::new(move || _ = wake.send(())) };
-        [&store, &store.join("project"), &session].into_iter().for_each(|path| watcher.want(path));
+        [&store, &store.join("project"), &session].into_iter().for_each(|path| watcher.watch(path));
         assert_eq!(watcher.last_wanted.keys().collect::<Vec<_>>(), [&store]);
 
         std::fs::write(&log, "").unwrap();

@@ -5,7 +5,6 @@ use serde_json::json;
 use crate::support::*;
 
 #[test]
-#[ignore = "pending"]
 fn a_switch_to_a_model_without_a_cache_is_at_most_one_break() {
     let mut log = Log::new("switched");
     log.ask("hello").call(usage(9000, 0, 9)).call(usage(9, 9000, 9)).route("lab", "no-cache", 100_000);
@@ -17,7 +16,6 @@ fn a_switch_to_a_model_without_a_cache_is_at_most_one_break() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn tokens_that_are_written_to_the_cache_again_cost_the_price_of_a_write() {
     let written = json!({"inputTokens": 0, "cacheWriteTokens": 100_000, "outputTokens": 9});
     let mut log = Log::new("rewritten");

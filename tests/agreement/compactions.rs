@@ -20,7 +20,6 @@ fn start_compaction(home: &Home, time: i64) -> (Log, usize) {
 }
 
 #[test]
-#[ignore = "pending"]
 fn show_says_that_the_compaction_of_an_active_session_is_running() {
     let home = Home::absent();
     start_compaction(&home, minutes_ago(1));
@@ -29,7 +28,6 @@ fn show_says_that_the_compaction_of_an_active_session_is_running() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn a_compaction_that_outlasts_a_sleep_of_the_host_completes_once() {
     let home = Home::absent();
     let (mut log, question) = start_compaction(&home, minutes_ago(20));

@@ -18,7 +18,6 @@ fn backfill_to_file(home: &Home, file: &Path) -> Output {
 }
 
 #[test]
-#[ignore = "pending"]
 fn a_backfill_to_a_file_has_the_default_job() {
     let home = home_with_a_past();
     assert!(backfill_to_file(&home, &home.beside("past.txt")).status.success());
@@ -30,7 +29,6 @@ fn a_backfill_to_a_file_has_the_default_job() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn a_backfill_that_fails_leaves_the_past_to_serve() {
     let home = home_with_a_past();
     assert_eq!(backfill_to_file(&home, &home.beside("no-such-folder/past.txt")).status.code(), Some(1));

@@ -7,7 +7,6 @@ use crate::support::*;
 use crate::writing::minutes_ago;
 
 #[test]
-#[ignore = "pending"]
 fn a_fork_pays_rent_only_for_its_own_requests() {
     // Each usage equals the estimate: 10 tokens for the question, 1,000 for the result and 9 for each reply.
     let mut parent = Log::at("parent", minutes_ago(1));
@@ -41,7 +40,6 @@ fn expect_children(parent: &Log, children: &[Log], kind: &str) {
 }
 
 #[test]
-#[ignore = "pending"]
 fn subagents_are_listed_although_a_v0_parent_does_not_name_them() {
     let mut parent = Log::at("parent", minutes_ago(60)).with("version", 0);
     parent.ask("hello").call(usage(10, 0, 9));
@@ -50,7 +48,6 @@ fn subagents_are_listed_although_a_v0_parent_does_not_name_them() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn forks_are_listed_under_their_parent() {
     let mut parent = Log::at("parent", minutes_ago(60));
     parent.ask("hello").call(usage(10, 0, 9)).end_turn();
@@ -59,7 +56,6 @@ fn forks_are_listed_under_their_parent() {
 
 #[cfg(target_os = "linux")]
 #[test]
-#[ignore = "pending"]
 fn a_fork_of_a_fork_needs_no_more_memory_than_its_parent() {
     const REQUESTS: usize = 40_000;
     const MARGIN_KB: u64 = 12 << 10;

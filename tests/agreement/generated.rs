@@ -169,7 +169,6 @@ struct Rent {
 }
 
 #[test]
-#[ignore = "pending"]
 fn the_messages_on_the_page_add_up_to_each_request_and_to_the_rent_counters() {
     let histories = histories();
     let (requests, exporter) = (histories.scan(&["--requests"]), histories.serve());
@@ -251,7 +250,6 @@ fn show_prints_the_figures_of_scan_and_the_messages_of_the_page() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn every_output_gives_a_session_the_same_parent_and_children() {
     let histories = histories();
     let (sessions, exporter) = (histories.scan(&[]), histories.serve());

@@ -8,7 +8,6 @@ use crate::receiver::Receiver;
 use crate::support::*;
 
 #[test]
-#[ignore = "pending"]
 fn calls_that_share_an_id_each_keep_their_result() {
     let mut log = Log::new("shared");
     log.ask("hello").call(usage(10, 0, 9)).tool_call("c", "read").tool_call("c", "bash");
@@ -30,7 +29,6 @@ fn calls_that_share_an_id_each_keep_their_result() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn an_interrupted_call_is_in_no_histogram_of_durations() {
     let (receiver, state) = (Receiver::accepting(), tempfile::tempdir().unwrap());
     let options = receiver.options();
@@ -84,7 +82,6 @@ fn expect_called_tools_by_name(exporter: &Exporter) {
 }
 
 #[test]
-#[ignore = "pending"]
 fn called_tools_keep_their_names_among_more_schemas_than_the_limit() {
     let home = Home::of(&[call_twenty_tools(&mut with_many_tools("calling"))]);
     // The schemas of other projects compete for the same places.
@@ -93,7 +90,6 @@ fn called_tools_keep_their_names_among_more_schemas_than_the_limit() {
 }
 
 #[test]
-#[ignore = "pending"]
 fn called_tools_keep_their_names_when_the_schemas_were_counted_first() {
     let (home, mut log) = (Home::absent(), with_many_tools("calling"));
     log.write(&home.sessions());

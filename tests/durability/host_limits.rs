@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::net::TcpStream;
 
-use dsh_exporter::serve::POLL_INTERVAL;
-use dsh_exporter::tail::{Finder, Store, Watcher};
+use dsh_exporter::POLL_INTERVAL;
+use dsh_exporter::{Finder, Store, Watcher};
 
 use crate::site::{DAY, REQUESTS, Site, UNREADABLE, ago, for_each, reach};
 use crate::support::{Exporter, Log, append};

@@ -46,8 +46,8 @@ fn a_second_exporter_is_refused_and_the_first_goes_on() {
 #[test]
 fn a_newer_state_is_refused() {
     let site = used_site();
-    edit(&site, "PRAGMA user_version = 2");
-    assert_refused(&site, &["format 2", "newer dsh-exporter", "Run the newer version"]);
+    edit(&site, "PRAGMA user_version = 999");
+    assert_refused(&site, &["format 999", "newer dsh-exporter", "Run the newer version"]);
 }
 
 #[test]

@@ -51,12 +51,12 @@ fn the_first_serve_goes_on_where_the_last_backfill_ended() {
     let (host, server) = (Host::new(), Receiver::new());
     for (id, total) in [("a", 3.0), ("b", 6.0)] {
         let end = host.work(Log::new(id), 3).time;
-        until(|| dsh_exporter::now() > end);
+        until(|| crate::support::now() > end);
         assert!(host.backfill(&host.store(), &["--remote-write.url", &server.url]).status.success());
         assert_eq!(server.values("dsh_requests_total").pop(), Some(total));
     }
     let end = host.work(Log::new("between"), 2).time;
-    until(|| dsh_exporter::now() > end);
+    until(|| crate::support::now() > end);
     // It is a past, so it is not shown as a step from 0.
     assert_eq!(host.serve(&[], &[]).scrape().sum("dsh_requests_total"), 2.0);
     assert!(host.backfill(&host.store(), &["--remote-write.url", &server.url]).status.success());

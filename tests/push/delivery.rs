@@ -55,7 +55,7 @@ fn the_gauges_of_a_session_that_goes_quiet_are_marked_stale() {
     };
     // A session that goes quiet before its first push has no gauges to end. The next one then gets more time.
     let pushed = [("a", 2000), ("b", 15_000), ("c", 90_000)].into_iter().find(|&(project, left)| {
-        let start = dsh_exporter::now() - dsh_exporter::metrics::ACTIVE_FOR + left;
+        let start = crate::support::now() - dsh_exporter::ACTIVE_FOR + left;
         host.work(Log::at(project, start).with("cwd", project), 1);
         until(|| values("dsh_requests_total", project).contains(&1.0));
         !values("dsh_context_info", project).is_empty()

@@ -57,7 +57,7 @@ impl Host {
 }
 
 fn hours_ago(hours: i64) -> i64 {
-    dsh_exporter::now() - hours * 3_600_000
+    crate::support::now() - hours * 3_600_000
 }
 
 /// Waits until something is true.

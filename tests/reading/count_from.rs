@@ -6,7 +6,7 @@ const HOUR: i64 = 3_600_000;
 
 #[test]
 fn only_events_since_the_start_count_while_gauges_cover_the_whole_session() {
-    let start = dsh_exporter::now() - 5 * HOUR;
+    let start = now() - 5 * HOUR;
     let mut past = Log::at("long", start);
     past.ask("hello").call(usage(1, 0, 1));
     past.time = start + 4 * HOUR;
@@ -27,7 +27,7 @@ fn only_events_since_the_start_count_while_gauges_cover_the_whole_session() {
         log.write(&home.sessions());
         let exporter = Exporter::start(&home.path(), &home.beside("state"), flags);
         assert_eq!(exporter.scrape().sum(r#"dsh_usage_tokens_total{type="input"}"#), past_input, "{flags:?}");
-        log.time = dsh_exporter::now();
+        log.time = now();
         log.call(usage(100, 0, 1)).write(&home.sessions());
         exporter.wait_until(r#"dsh_usage_tokens_total{type="input"}"#, past_input + 100.0);
         exporter.wait_until("dsh_session_steps", 3.0);

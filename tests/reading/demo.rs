@@ -10,7 +10,7 @@ const MINUTE: i64 = 60_000;
 
 #[test]
 fn the_counters_equal_what_the_generator_wrote_in_the_past_and_live() {
-    let (home, now_ms) = (Home::of(&[]), dsh_exporter::now() - 10 * MINUTE);
+    let (home, now_ms) = (Home::of(&[]), now() - 10 * MINUTE);
     let plan = Plan { seed: 3, agents: 2, start_ms: now_ms - 60 * MINUTE, now_ms, chinese: false };
     let mut fleet = Fleet::new(&home.sessions(), plan);
     fleet.advance_to(now_ms).unwrap();

@@ -48,7 +48,7 @@ fn steady(line: &str, start: i64) -> Option<String> {
 
 #[test]
 fn a_scrape_is_as_it_was() {
-    let start = dsh_exporter::now() - 60_000;
+    let start = now() - 60_000;
     let home = Home::of(&[&live_session(start)]);
     let mut flags = vec![home.config(CONFIG)];
     for name in ["v0/errors", "v3/inject", "v4/fork"] {

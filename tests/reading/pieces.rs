@@ -1,13 +1,11 @@
 //! However a log arrives, it folds to the same; and no line makes the fold panic.
 
 use std::io::Cursor;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-use dsh_exporter::config::Config;
-use dsh_exporter::fold::{Fact, Session, Totals};
-use dsh_exporter::metrics::{Bar, Scope, Tally};
-use dsh_exporter::summary::Summary;
-use dsh_exporter::tail::{LineFold, Reader};
+use dsh_exporter::{
+    Config, Deltas, Detail, Fact, FactBatch, LogFile, LogReader, Origin, RequestSamples, SessionReader, Summary,
+};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
@@ -16,7 +14,7 @@ use serde_json::json;
 use crate::session_with_calls;
 use crate::support::*;
 
-static CONFIG: LazyLock<Config> = LazyLock::new(Config::default);
+static CONFIG: LazyLock<Arc<Config>> = LazyLock::new(Arc::default);
 
 struct Recorded {
     frames: Vec<u8>,
@@ -41,16 +39,19 @@ struct Folded {
 
 /// Reads the log as it stands at each of these sizes, and then whole.
 fn fold(log: &[u8], compressed: bool, sizes: impl IntoIterator<Item = usize>) -> Folded {
-    let (mut reader, mut facts) = (Reader::default(), Vec::new());
-    let mut keep = |_: &Session, new: Vec<Fact>| {
-        facts.extend(new);
-        true
+    let (mut reader, mut facts) = (LogReader::new(CONFIG.clone(), Detail::Messages), Vec::new());
+    let mut keep = |batch: FactBatch| {
+        // A pause inside a line makes the reader start again, and repeat its facts.
+        if batch.is_first {
+            facts.clear();
+        }
+        facts.extend(batch.facts);
     };
     for size in sizes.into_iter().chain([log.len()]) {
-        reader.read_from(&mut Cursor::new(&log[..size]), compressed, size as u64, &CONFIG.prices, &mut keep).unwrap();
+        reader.read_from(&mut Cursor::new(&log[..size]), compressed, size as u64, &mut keep).unwrap();
     }
-    reader.settle(&CONFIG.prices, &mut keep);
-    Folded { facts, summary: Summary::new(reader.session().unwrap(), reader.totals(), "shop".into(), &CONFIG) }
+    reader.finish(&mut keep);
+    Folded { facts, summary: reader.summary().unwrap() }
 }
 
 fn offsets(cuts: &[Index], length: usize) -> Vec<usize> {
@@ -112,30 +113,26 @@ proptest! {
     fn frames_may_end_at_any_byte(log in any::<Index>(), ends in cuts(), pause in any::<Index>()) {
         let log = log.get(&LOGS);
         let frames = reframed(&log.text, offsets(&ends, log.text.len()));
-        let mut folded = fold(&frames, true, [pause.index(frames.len())]);
-        // A pause inside a line makes the reader start again and repeat its facts, which their ordinals tell.
-        let mut seen = std::collections::HashSet::new();
-        folded.facts.retain(|fact| seen.insert((fact.what.kind(), fact.ordinal)));
-        prop_assert_eq!(&folded, &log.whole);
+        prop_assert_eq!(&fold(&frames, true, [pause.index(frames.len())]), &log.whole);
     }
 
     #[test]
     fn mutated_lines_are_folded_or_refused(log in any::<Index>(), seed in any::<u64>()) {
-        let (mut rng, mut fold) = (fastrand::Rng::with_seed(seed), LineFold::default());
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut reader = SessionReader::new(CONFIG.clone(), Origin::Sender(None), Detail::Messages);
+        let mut requests = 0;
+        let mut count = |batch: FactBatch| {
+            Deltas::new(true).add(&batch.facts, &batch.header, &batch.labels, &CONFIG.prices);
+            requests += batch.facts.iter().filter_map(RequestSamples::of).count() as u64;
+        };
         for line in log.get(&LOGS).text.split_inclusive(|&byte| byte == b'\n') {
             // A refused line is followed by the true one, so that the fold goes on to the end.
-            if fold.push(&mutated(line, &mut rng)).is_err() {
-                let _ = fold.push(line);
+            if reader.push_line(&mutated(line, &mut rng), &mut count).is_err() {
+                let _ = reader.push_line(line, &mut count);
             }
         }
-        fold.settle();
-        let session = fold.session_mut().unwrap();
-        let facts = session.take_facts();
-        let (mut totals, mut tally) = (Totals::default(), Tally::default());
-        facts.iter().for_each(|fact| totals.add(fact, &CONFIG.prices));
-        tally.add(&Vec::from_iter(&facts), session.header(), &Scope::default(), &CONFIG.prices);
-        let summary = Summary::new(session, &totals, "shop".into(), &CONFIG);
-        prop_assert_eq!(facts.iter().filter_map(Bar::of).count() as u64, summary.totals.requests);
+        reader.finish(&mut count);
+        prop_assert_eq!(requests, reader.summary().unwrap().totals.requests);
     }
 }
 
@@ -149,6 +146,17 @@ fn a_log_may_arrive_one_byte_at_a_time() {
     for text in [log.text(), format!("\u{feff}{}", log.text().replace('\n', "\r\n"))] {
         assert_eq!(fold(text.as_bytes(), false, 0..text.len()), whole);
     }
+}
+
+#[test]
+fn a_panic_while_reading_is_that_logs_error_and_the_reader_recovers() {
+    let home = Home::of(&[&session_with_calls("bug", 2)]);
+    let log = LogFile::at(logs_under(&home.sessions()).remove(0)).unwrap();
+    let mut reader = LogReader::new(CONFIG.clone(), Detail::Counts);
+    let error = reader.read(&log, |_| panic!("a bug")).unwrap_err().to_string();
+    assert!(error.contains("bug/session.v4.jsonl.zstd") && error.contains("please report it"), "{error}");
+    reader.read(&log, drop).unwrap();
+    assert_eq!(reader.summary().unwrap().totals.requests, 2);
 }
 
 #[test]

@@ -39,7 +39,8 @@ fn sessions_have_the_figures_of_the_oracle_and_of_the_harness() {
             let timing = json!({
                 "llm_ms": own("llmMs"), "ttft_ms": own("ttftMs"), "ttft_steps": own("ttftSteps"),
                 "decode_ms": own("decodeMs") - unmeasured_decode_ms(&folder, &harness["session"]),
-                "decode_tokens": own("decodeTokens"), "tool_ms": own("toolMs"),
+                "decode_tokens": own("decodeTokens"),
+                "tool_ms": own("toolMs") - interrupted_tool_ms(&folder, Some(&harness["session"])),
             });
             json!({"session": harness["session"], "timing": timing, "trigger_measure": harness["measure"]})
         };

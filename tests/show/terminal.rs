@@ -2,15 +2,13 @@
 
 use std::fs;
 
-use dsh_exporter::config::Config;
-use dsh_exporter::report::Screen;
-use dsh_exporter::report::history::History;
-use dsh_exporter::report::show::Show;
-use dsh_exporter::tail::Store;
+use dsh_exporter::show::{self, Show};
+use dsh_exporter::{Family, Screen};
 use serde_json::json;
 use tempfile::{TempDir, tempdir};
 use unicode_width::UnicodeWidthStr;
 
+use crate::model::read;
 use crate::support::{Log, command, logs_under, recording, usage};
 use crate::{show, shown, story, tool_result};
 
@@ -22,14 +20,14 @@ fn story_store() -> TempDir {
 
 /// The overview, a search and a recall, on a terminal of this width.
 fn on_terminal(log: &std::path::Path, width: usize, request: Option<u64>) -> String {
-    let (log, config) = (Store::new(log).unwrap().logs().remove(0).unwrap(), Config::default());
-    let (mut history, mut out) = (History::default(), Vec::new());
-    history.read(&log, &config).unwrap();
-    let (summary, screen) = (history.summary(&log, &config).unwrap(), Screen { width: Some(width), colour: false });
-    let show = Show { log: &log, history: &history, summary: &summary, screen, request, all: false, full: false };
-    show.overview(&mut out, 0).unwrap();
-    show.search(&mut out, "xx").unwrap();
-    show.recall(&mut out, history.transcript.messages().last().unwrap().seq).unwrap();
+    let (log, history, summary) = read(log);
+    let (screen, family) = (Screen { width: Some(width), colour: false }, &Family::default());
+    let show =
+        Show { log: &log, history: &history, summary: &summary, family, screen, request, all: false, full: false };
+    let mut out = Vec::new();
+    show::overview(&show, &mut out, 0).unwrap();
+    show::search(&show, &mut out, "xx").unwrap();
+    show::recall(&show, &mut out, history.transcript.messages().last().unwrap().seq).unwrap();
     String::from_utf8(out).unwrap()
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{json_lines, recording};
+use super::{decoded, json_lines, logs_under, recording};
 
 /// The folder of every recording, `before` and `after` apart.
 pub fn all_recordings() -> Vec<PathBuf> {
@@ -17,6 +17,22 @@ pub fn all_recordings() -> Vec<PathBuf> {
 /// The rows of a recording's `sessions`, `requests` or `harness` file.
 pub fn expected_rows(recording: &Path, name: &str) -> Vec<Value> {
     json_lines(&std::fs::read(recording.join(format!("{name}.jsonl"))).unwrap())
+}
+
+/// The time that the harness gives to the tool calls that a crash interrupted, in one session or in all. We give them none.
+pub fn interrupted_tool_ms(recording: &Path, session: Option<&Value>) -> i64 {
+    let logs = logs_under(recording).into_iter().filter(|_| recording.ends_with("crash/after"));
+    let logs =
+        logs.map(|log| json_lines(&decoded(&log))).filter(|lines| session.is_none_or(|id| lines[0]["id"] == *id));
+    let mut sum = 0;
+    for lines in logs {
+        for result in lines.iter().filter(|line| line["data"]["error"]["code"] == "TOOL_OUTCOME_UNKNOWN") {
+            let call_id = &result["data"]["message"]["source"]["callId"];
+            let call = lines.iter().rfind(|line| line["type"] == "tool/call" && line["data"]["callId"] == *call_id);
+            sum += result["time"].as_i64().unwrap() - call.unwrap()["time"].as_i64().unwrap();
+        }
+    }
+    sum
 }
 
 /// The sum of the numbers at a JSON pointer. A row without one adds nothing.

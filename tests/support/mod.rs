@@ -6,16 +6,22 @@
 mod expected;
 mod exporter;
 mod home;
+mod in_process;
 mod log;
 mod scrape;
 
-pub use expected::{all_recordings, assert_close, assert_fields, column_sum, expected_rows};
+pub use expected::{all_recordings, assert_close, assert_fields, column_sum, expected_rows, interrupted_tool_ms};
 pub use exporter::{Exporter, command, json_lines, scan_json, wait_for};
 pub use home::{Home, metrics_of};
+pub use in_process::InProcess;
 pub use log::{Log, append, decoded, frame, usage};
 pub use scrape::{METRICS, Point, Scrape};
 
 use std::path::{Path, PathBuf};
+
+pub fn now() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
 
 /// A masked recording of the real harness, such as `v4/compaction`.
 pub fn recording(name: &str) -> PathBuf {

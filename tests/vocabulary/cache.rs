@@ -105,7 +105,9 @@ fn the_first_cause_that_applies_is_named() {
         }
         // A reply without usage shows nothing, and a cause explains one request only.
         log.call(Value::Null).call(usage(9000, 0, 1)).call(usage(9000, 0, 1));
-        assert_eq!(breaks_in(&log), json!([[4, named, 9000], [5, "unknown", 9000]]));
+        // The other model has never read from a cache, so it has none to lose.
+        let later = (named != "model_switch").then(|| json!([5, "unknown", 9000]));
+        assert_eq!(breaks_in(&log), Value::from_iter([json!([4, named, 9000])].into_iter().chain(later)));
     }
 }
 

@@ -25,14 +25,15 @@ fn compactions_count_by_trigger_and_outcome_with_their_duration() {
 }
 
 #[test]
-fn a_start_that_never_ends_is_interrupted_but_not_while_it_may_still_run() {
+fn a_start_without_an_end_is_interrupted_only_once_the_log_goes_on() {
     let started = |id: &str, turn: Option<u32>| {
         Log::new(id).with("cwd", id).ask("hello").event("compaction/start", json!({"turn": turn})).clone()
     };
     let [mut repaired, mut repeated] = [started("repaired", Some(1)), started("repeated", None)];
     repaired.event("turn/end", json!({"turn": 1, "reason": {"kind": "interrupted"}}));
+    let resumed = started("resumed", None).event("session/end-seed", json!({})).clone();
     repeated.compact(3, 3, json!({}));
-    let (home, mut running) = (Home::of(&[&repaired, &repeated]), started("running", Some(1)));
+    let (home, mut running) = (Home::of(&[&repaired, &repeated, &resumed]), started("running", Some(1)));
     running.write(&home.sessions());
     let abandoned = std::fs::File::options().append(true).open(started("abandoned", Some(1)).write(&home.sessions()));
     abandoned.unwrap().set_modified(std::time::SystemTime::now() - std::time::Duration::from_secs(3600)).unwrap();
@@ -40,7 +41,7 @@ fn a_start_that_never_ends_is_interrupted_but_not_while_it_may_still_run() {
     let exporter = home.serve(&[]);
     let scrape = exporter.scrape();
     let expected = json!({
-        "repaired/threshold/interrupted": 1, "abandoned/threshold/interrupted": 1,
+        "repaired/threshold/interrupted": 1, "resumed/manual/interrupted": 1,
         "repeated/manual/interrupted": 1, "repeated/manual/completed": 1,
     });
     assert_eq!(scrape.sums_by("dsh_context_compaction_triggers_total", &["project", "trigger", "outcome"]), expected);

@@ -15,8 +15,7 @@ fn woken(name: &str) -> Scrape {
     for (index, log) in logs_under(&recording(name)).iter().enumerate() {
         let (text, copy) = (decoded(log), home.sessions().join(format!("project/{index}/session.jsonl")));
         let last: Value = serde_json::from_str(str::from_utf8(&text).unwrap().lines().last().unwrap()).unwrap();
-        let sign =
-            json!({"type": "session/title", "seq": last["seq"].as_u64().unwrap() + 1, "time": dsh_exporter::now()});
+        let sign = json!({"type": "session/title", "seq": last["seq"].as_u64().unwrap() + 1, "time": now()});
         append(&copy, &[text, format!("{sign}\n").into()].concat());
     }
     metrics_of(&home.path())
@@ -87,7 +86,7 @@ fn a_plain_fork_is_no_subagent() {
 #[test]
 fn a_session_has_gauges_for_fifteen_minutes() {
     let aged = |project: &str, minutes: i64| {
-        Log::at(project, dsh_exporter::now() - minutes * 60_000).with("cwd", project).ask("hello").clone()
+        Log::at(project, now() - minutes * 60_000).with("cwd", project).ask("hello").clone()
     };
     let scrape = metrics_of(&Home::of(&[&aged("recent", 12), &aged("quiet", 16)]).path());
     assert_eq!(scrape.sums_by("dsh_session_turn_open", &["project"]), json!({"recent": 1}));

@@ -15,7 +15,8 @@ fn the_sums_are_the_harnesss_session_stats() {
         assert_close(scrape.sum("dsh_model_latency_seconds_sum"), own("llmMs") / 1000.0);
         assert_close(scrape.sum("dsh_model_first_token_seconds_sum"), own("ttftMs") / 1000.0);
         assert_close(scrape.sum("dsh_model_decode_seconds_total"), own("decodeMs") / 1000.0);
-        assert_close(scrape.sum("dsh_tool_execution_duration_seconds_sum"), own("toolMs") / 1000.0);
+        let tool_ms = own("toolMs") - interrupted_tool_ms(&recording(name), None) as f64;
+        assert_close(scrape.sum("dsh_tool_execution_duration_seconds_sum"), tool_ms / 1000.0);
         assert_eq!(scrape.sum("dsh_model_first_token_seconds_count"), own("ttftSteps"));
         assert_eq!(scrape.sum("dsh_model_decode_tokens_total"), own("decodeTokens"));
         assert_eq!(scrape.sum("dsh_step_ends_total"), own("steps"));

@@ -2,57 +2,21 @@
 //!
 //! Unrelated extensions reuse type names, so an event of another shape is skipped, not refused.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::scalar::{Lossy, name, name_or_unknown};
-use super::shapes::SummaryCall;
-use super::{Body, Name, Route, Usage};
-
-/// Todo items by status.
-pub type TodoCounts = Counts<3>;
-
-/// A count for each of some names.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Counts<const N: usize>(pub [(&'static str, u64); N]);
-
-impl<const N: usize> Serialize for Counts<N> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_map(self.0)
-    }
-}
-
-/// A step in preparing a summary for review.
-#[derive(Debug, Clone, PartialEq)]
-pub enum PreparationStage {
-    Planned { strategy: Name },
-    Call { route: Option<Route>, usage: Option<Usage> },
-    Ready,
-    Failed,
-    Discarded,
-}
-
-/// A snapshot of an agent graph.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Graph {
-    #[serde(skip)]
-    pub id: Name,
-    pub revision: u64,
-    /// `active` or `closed`.
-    pub status: &'static str,
-    pub work: Counts<6>,
-    pub omitted: Counts<3>,
-    pub pending_wake: bool,
-}
+use super::stream::SummaryCall;
+use crate::model::{Counts, EventKind, Graph, GraphStatus, PreparationStage};
 
 /// For a known type, the function that reads its `data`, if that has the known shape.
-pub fn reader(kind: &str) -> Option<fn(&str) -> Option<Body>> {
+pub fn reader(kind: &str) -> Option<fn(&str) -> Option<EventKind>> {
     Some(match kind {
-        "todo/write" => {
-            |data| Some(Body::Todos(by_status(&parse::<Todos>(data)?.todos, ["pending", "in_progress", "completed"])))
-        }
-        "subagent/catalog" => |data| Some(Body::SubagentLaunched { child: parse::<Catalog>(data)?.child_id.0 }),
-        "context/rewrite" => |data| Some(Body::Rewrite { mode: parse::<Rewrite>(data)?.mode.0 }),
-        "graph/change" => |data| Some(Body::Graph(Box::new(parse::<GraphChange>(data)?.into()))),
+        "todo/write" => |data| {
+            Some(EventKind::Todos(by_status(&parse::<Todos>(data)?.todos, ["pending", "in_progress", "completed"])))
+        },
+        "subagent/catalog" => |data| Some(EventKind::SubagentSpawned { child: parse::<Catalog>(data)?.child_id.0 }),
+        "context/rewrite" => |data| Some(EventKind::Edit { mode: parse::<Rewrite>(data)?.mode.0 }),
+        "graph/change" => |data| Some(EventKind::Graph(Box::new(parse::<GraphChange>(data)?.into()))),
         "compaction/preparation/planned" => |data| {
             preparation(data, |logged| {
                 Some(PreparationStage::Planned { strategy: name_or_unknown(logged.plan?.strategy) })
@@ -60,7 +24,10 @@ pub fn reader(kind: &str) -> Option<fn(&str) -> Option<Body>> {
         },
         "compaction/preparation/call" => |data| {
             preparation(data, |logged| {
-                logged.call.map(SummaryCall::spent).map(|(route, usage)| PreparationStage::Call { route, usage })
+                logged
+                    .call
+                    .map(SummaryCall::into_route_and_usage)
+                    .map(|(route, usage)| PreparationStage::Call { route, usage })
             })
         },
         "compaction/preparation/ready" => |data| preparation(data, |_| Some(PreparationStage::Ready)),
@@ -74,9 +41,9 @@ fn parse<'a, T: Deserialize<'a>>(data: &'a str) -> Option<T> {
     serde_json::from_str(data).ok()
 }
 
-fn preparation(data: &str, stage: impl FnOnce(Preparation) -> Option<PreparationStage>) -> Option<Body> {
+fn preparation(data: &str, stage: impl FnOnce(Preparation) -> Option<PreparationStage>) -> Option<EventKind> {
     let logged: Preparation = parse(data)?;
-    Some(Body::Preparation { id: logged.preparation_id.0.clone(), stage: stage(logged)? })
+    Some(EventKind::Preparation { id: logged.preparation_id.0.clone(), stage: stage(logged)? })
 }
 
 #[derive(Deserialize)]
@@ -150,7 +117,11 @@ impl From<GraphChange> for Graph {
         Self {
             id: graph_id.0,
             revision,
-            status: if name(snapshot.status).is_some_and(|status| status == "closed") { "closed" } else { "active" },
+            status: if name(snapshot.status).is_some_and(|status| status == "closed") {
+                GraphStatus::Closed
+            } else {
+                GraphStatus::Active
+            },
             work: by_status(&snapshot.work, ["requested", "claimed", "executing", "stopped", "finished", "failed"]),
             omitted: Counts([("work", work), ("records", records), ("inputs", inputs)]),
             pending_wake: snapshot.pending_wake,

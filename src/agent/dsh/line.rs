@@ -6,25 +6,18 @@ use std::fmt;
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 
+use super::payload::{self, Payload};
 use super::raw::Raw;
 use super::scalar::Time;
-use super::shapes::{self, Data};
-use super::{DecodeError, Millis, SurfaceOp, repeats};
+use crate::model::Millis;
 
 /// A line after the header.
 pub struct Line<'a> {
     pub seq: u64,
     pub time: Millis,
-    pub data: Data<'a>,
-    pub op: SurfaceOp,
-}
-
-impl<'a> Line<'a> {
-    #[inline]
-    pub fn parse(line: &'a [u8]) -> Result<Self, DecodeError> {
-        let text = simdutf8::basic::from_utf8(line).map_err(|_| DecodeError::NotUtf8)?.trim_ascii_end();
-        repeats::request_header(text).map_or_else(|| Ok(serde_json::from_str(text)?), Ok)
-    }
+    pub payload: Payload<'a>,
+    /// The seqs of the first and last message that this one replaces.
+    pub replaces: Option<(u64, u64)>,
 }
 
 #[derive(Deserialize)]
@@ -42,13 +35,13 @@ enum Field {
 }
 
 #[derive(Deserialize)]
-struct Kind<'a>(#[serde(borrow)] Cow<'a, str>);
+struct EventType<'a>(#[serde(borrow)] Cow<'a, str>);
 
-impl<'de> DeserializeSeed<'de> for &Kind<'_> {
-    type Value = Data<'de>;
+impl<'de> DeserializeSeed<'de> for &EventType<'_> {
+    type Value = Payload<'de>;
 
-    fn deserialize<D: Deserializer<'de>>(self, data: D) -> Result<Data<'de>, D::Error> {
-        shapes::read(&self.0, data)
+    fn deserialize<D: Deserializer<'de>>(self, data: D) -> Result<Payload<'de>, D::Error> {
+        payload::read(&self.0, data)
     }
 }
 
@@ -76,8 +69,13 @@ impl<'de> Visitor<'de> for Envelope {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Line<'de>, A::Error> {
-        let (mut kind, mut seq, mut time) = (None::<Kind>, None, None::<Time>);
-        let (mut data, mut early_data, mut op) = (None, None::<Raw>, None::<Raw>);
+        let mut kind: Option<EventType> = None;
+        let mut seq = None;
+        let mut time: Option<Time> = None;
+        let mut data = None;
+        // The harness writes the type first. Data that comes before it must be read afterwards.
+        let mut early_data: Option<Raw> = None;
+        let mut op: Option<Raw> = None;
         while let Some(field) = fields.next_key()? {
             match (field, &kind) {
                 (Field::Type, _) => kind = Some(fields.next_value()?),
@@ -98,18 +96,18 @@ impl<'de> Visitor<'de> for Envelope {
                 .deserialize(&mut early_data.unwrap_or(Raw::EMPTY_OBJECT).deserializer())
                 .map_err(de::Error::custom)?,
         };
-        let op = match op.map(|raw| raw.0) {
-            Some(replace) if replace != r#""append""# && matches!(data, Data::Message(_)) => {
+        let replaces = match op.map(|raw| raw.0) {
+            Some(replace) if replace != r#""append""# && matches!(data, Payload::Message(_)) => {
                 let Replace { start, end } = serde_json::from_str(replace).map_err(de::Error::custom)?;
-                SurfaceOp::Replace { start, end }
+                Some((start, end))
             }
-            _ => SurfaceOp::Append,
+            _ => None,
         };
         Ok(Line {
             seq: seq.ok_or_else(|| de::Error::missing_field("seq"))?,
             time: time.ok_or_else(|| de::Error::missing_field("time"))?.0,
-            data,
-            op,
+            payload: data,
+            replaces,
         })
     }
 }

@@ -5,7 +5,8 @@ use std::fmt;
 use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::de::StrRead;
 
-/// The name by which `serde_json::value::RawValue` asks serde_json for a value's text.
+/// The name by which `serde_json::value::RawValue` asks serde_json for a value's text. The name is private, so
+/// `Cargo.toml` pins the version of serde_json.
 const RAW_VALUE: &str = "$serde_json::private::RawValue";
 
 /// As `&RawValue`, which parses the text a second time in case it came from another deserializer.

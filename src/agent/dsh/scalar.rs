@@ -6,7 +6,7 @@ use serde::de::{self, Deserialize, Deserializer};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::raw::Raw;
-use super::{Millis, Name};
+use crate::model::{Millis, Name, UNKNOWN};
 
 /// The compiler vectorises sums in single bytes, which runs of this length cannot overflow.
 const RUN: usize = 128;
@@ -138,7 +138,7 @@ pub fn name(value: Option<Lossy>) -> Option<Name> {
 
 /// The name, or `unknown`.
 pub fn name_or_unknown(value: Option<Lossy>) -> Name {
-    name(value).unwrap_or(Name::const_new("unknown"))
+    name(value).unwrap_or(UNKNOWN)
 }
 
 /// A time from 1970 to 9999, so that it is a date and no difference of two overflows.

@@ -1,13 +1,14 @@
-//! The chunks of a model's streamed response, reduced to a [`Call`].
+//! The chunks of a model's streamed response, reduced to a [`ModelCall`].
 
 use std::fmt;
 
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
 
+use super::names;
 use super::raw::Raw;
 use super::scalar::{Count, Length, Lossy, Time, if_string, name};
-use super::{Call, Millis, Name, Usage};
+use crate::model::{Millis, ModelCall, ModelFailure, Name, Route, UNKNOWN, Usage};
 
 /// Usage as it is logged.
 #[derive(Deserialize)]
@@ -22,7 +23,7 @@ pub struct LoggedUsage {
 
 impl LoggedUsage {
     /// Adapters log zeros when the provider gave no usage, which is no measurement.
-    pub fn measured(self) -> Option<Usage> {
+    pub fn into_usage(self) -> Option<Usage> {
         let count = |tokens: Option<Count>| tokens.map_or(0, |count| count.0);
         let usage = Usage {
             input: count(self.input_tokens),
@@ -35,6 +36,23 @@ impl LoggedUsage {
     }
 }
 
+/// A model call that wrote a summary.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SummaryCall {
+    provider: Option<Lossy>,
+    model: Option<Lossy>,
+    usage: Option<LoggedUsage>,
+    pub preparation_id: Option<Lossy>,
+}
+
+impl SummaryCall {
+    pub fn into_route_and_usage(self) -> (Option<Route>, Option<Usage>) {
+        let route = name(self.provider).zip(name(self.model)).map(|(provider, model)| Route { provider, model });
+        (route, self.usage.and_then(LoggedUsage::into_usage))
+    }
+}
+
 /// A failure, without its message: that may quote the conversation.
 #[derive(Deserialize)]
 pub struct Failure {
@@ -44,11 +62,11 @@ pub struct Failure {
 
 impl Failure {
     pub fn code_or_unknown(failure: Option<Self>) -> Name {
-        failure.and_then(|failure| failure.code).unwrap_or(Name::const_new("unknown"))
+        failure.and_then(|failure| failure.code).unwrap_or(UNKNOWN)
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Default)]
 struct FinishReason {
     kind: Option<Lossy>,
     failure: Option<Failure>,
@@ -75,39 +93,43 @@ pub struct Run<'a> {
     pub names_a_tool: bool,
 }
 
-impl Call {
-    pub(super) fn add_chunk(&mut self, time: Millis, chunk: Chunk) {
-        match &*chunk.kind.0 {
-            "text-delta" | "reasoning-delta" | "tool-call-delta" => {
-                let has_text = chunk.text.or(chunk.arguments_delta).is_some_and(|text| text.0 > 0);
-                if has_text || chunk.name.is_some() {
-                    self.first_token.get_or_insert(time);
-                }
+pub fn add_chunk(call: &mut ModelCall, time: Millis, chunk: Chunk) {
+    match &*chunk.kind.0 {
+        "text-delta" | "reasoning-delta" | "tool-call-delta" => {
+            let has_text = chunk.text.or(chunk.arguments_delta).is_some_and(|text| text.0 > 0);
+            if has_text || chunk.name.is_some() {
+                call.first_token.get_or_insert(time);
             }
-            "usage" => (self.usage, self.usage_reported) = (chunk.usage.and_then(LoggedUsage::measured), Some(time)),
-            "finish" => {
-                let (kind, failure) = chunk.reason.map_or((None, None), |reason| (name(reason.kind), reason.failure));
-                let failed = kind.as_deref() == Some("error");
-                self.failure = failed.then(|| Failure::code_or_unknown(failure));
-                self.finish = kind;
-            }
-            _ => {}
         }
+        "usage" => {
+            call.usage = chunk.usage.and_then(LoggedUsage::into_usage);
+            call.usage_reported_at = Some(time);
+        }
+        "finish" => {
+            let FinishReason { kind, failure } = chunk.reason.unwrap_or_default();
+            call.finish_reason = name(kind);
+            call.failure = (call.finish_reason.as_deref() == Some("error")).then(|| {
+                let code = Failure::code_or_unknown(failure);
+                ModelFailure { is_overflow: names::is_overflow(&code), code }
+            });
+        }
+        _ => {}
     }
+}
 
-    pub(super) fn add_run(&mut self, run: &Run) {
-        if self.first_token.is_some() {
-            return;
-        }
-        self.first_token = match if run.names_a_tool { Some(0) } else { run.members.first_non_empty } {
-            None => None,
-            Some(0) => Some(run.start),
-            Some(member) => {
-                let gaps: Vec<i64> = run.gaps.and_then(|gaps| gaps.parse().ok()).unwrap_or_default();
-                Some(gaps.into_iter().take(member).fold(run.start, i64::saturating_add).clamp(0, Time::MAX))
-            }
-        };
+pub fn add_run(call: &mut ModelCall, run: &Run) {
+    if call.first_token.is_some() {
+        return;
     }
+    let first_with_output = if run.names_a_tool { Some(0) } else { run.members.first_non_empty };
+    call.first_token = match first_with_output {
+        None => None,
+        Some(0) => Some(run.start),
+        Some(member) => {
+            let gaps: Vec<i64> = run.gaps.and_then(|gaps| gaps.parse().ok()).unwrap_or_default();
+            Some(gaps.into_iter().take(member).fold(run.start, i64::saturating_add).clamp(0, Time::MAX))
+        }
+    };
 }
 
 /// The texts of a [`Run`].
@@ -146,7 +168,7 @@ impl<'de> Visitor<'de> for Members {
 
 /// The `stream` of a message or an attempt.
 #[derive(Default)]
-pub struct Stream(pub Call);
+pub struct Stream(pub ModelCall);
 
 #[derive(Deserialize)]
 struct StreamItem<'a> {
@@ -185,13 +207,13 @@ impl<'de> Visitor<'de> for Stream {
             let Some(StreamItem { time, chunk, dt, texts, name }) = items.next_element()? else { return Ok(self) };
             let Time(start) = time.ok_or_else(|| serde::de::Error::missing_field("time"))?;
             match chunk {
-                Some(chunk) => self.0.add_chunk(start, chunk),
-                None => self.0.add_run(&Run { start, gaps: dt, members: texts, names_a_tool: name.is_some() }),
+                Some(chunk) => add_chunk(&mut self.0, start, chunk),
+                None => add_run(&mut self.0, &Run { start, gaps: dt, members: texts, names_a_tool: name.is_some() }),
             }
         }
         while let Some(LaterItem { time, chunk }) = items.next_element()? {
             if let Some((Time(time), chunk)) = time.zip(chunk) {
-                self.0.add_chunk(time, chunk);
+                add_chunk(&mut self.0, time, chunk);
             }
         }
         Ok(self)

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use hyper::Uri;
+use strum::VariantArray;
 
 use super::durations::{DEFAULT_INTERVAL, parse_millis, parse_timeout_millis};
 use super::variables::{Variables, boolean, one_of};
 use crate::commands::env::non_empty;
+use crate::model::{Destination, Queue, Signal};
 use crate::push::client::{Credentials, Endpoint, Protocol, TlsFiles, parse_headers, parse_url};
-use crate::storage::{Destination, Lane, Signal};
 
 #[derive(clap::Args, Default)]
 #[group(id = "otlp-options")]
@@ -45,9 +46,9 @@ pub struct Arguments {
 impl Arguments {
     pub fn endpoints(&self, interval: Option<Duration>, variables: &Variables) -> anyhow::Result<Vec<Endpoint>> {
         let is_wanted =
-            |signal: &Signal| self.signals.is_empty() || self.signals.iter().any(|name| name == signal.name());
+            |signal: &Signal| self.signals.is_empty() || self.signals.iter().any(|name| name == signal.into_str());
         let endpoint = |signal| self.endpoint(signal, interval, variables).transpose();
-        Signal::ALL.into_iter().filter(is_wanted).filter_map(endpoint).collect()
+        Signal::VARIANTS.iter().copied().filter(is_wanted).filter_map(endpoint).collect()
     }
 
     /// Whether a variable turns a signal off. If an option asks for the signal, the variable is ignored with a warning.
@@ -74,7 +75,7 @@ impl Arguments {
         interval: Option<Duration>,
         variables: &Variables,
     ) -> anyhow::Result<Option<Endpoint>> {
-        let signal_name = signal.name().to_uppercase();
+        let signal_name = signal.into_str().to_uppercase();
         let names =
             |name: &str| [format!("OTEL_EXPORTER_OTLP_{signal_name}_{name}"), format!("OTEL_EXPORTER_OTLP_{name}")];
         let [own, shared] = names("ENDPOINT");
@@ -109,7 +110,7 @@ impl Arguments {
         let file = |name: &str| variables.first(&names(name), |path| Ok(PathBuf::from(path)));
         let compression = |text: &str| one_of(&[("gzip", true), ("none", false)], text);
         Ok(Some(Endpoint {
-            lane: Lane { destination: Destination::Otlp, signal },
+            queue: Queue { destination: Destination::Otlp, signal },
             protocol,
             url,
             credentials: Credentials {
@@ -140,7 +141,7 @@ fn signal_url(text: &str, is_base: bool, signal: Signal, protocol: Protocol, is_
         (Protocol::Grpc, Signal::Logs) => "/opentelemetry.proto.collector.logs.v1.LogsService/Export".into(),
         _ if is_base => {
             let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
-            format!("{}/v1/{}{query}", url.path().trim_end_matches('/'), signal.name())
+            format!("{}/v1/{}{query}", url.path().trim_end_matches('/'), signal.into_str())
         }
         _ => return Ok(url),
     };
@@ -212,8 +213,8 @@ mod tests {
         ];
         let (endpoints, warnings) =
             read(&Arguments::default(), None, &[&bad[..], &[("OTLP_ENDPOINT", "http://a")]].concat());
-        let Endpoint { lane, protocol, gzip, timeout, interval, .. } = endpoints[0];
-        assert_eq!((lane.signal, protocol, gzip), (Signal::Metrics, Protocol::Http, true));
+        let Endpoint { queue, protocol, gzip, timeout, interval, .. } = endpoints[0];
+        assert_eq!((queue.signal, protocol, gzip), (Signal::Metrics, Protocol::Http, true));
         assert_eq!((timeout.as_secs(), interval.as_secs(), warnings.len()), (10, 15, bad.len()));
         assert!(!warnings.concat().contains("hush"));
     }

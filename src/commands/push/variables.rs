@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Context;
 
-use crate::encode::identity::{DEFAULT_JOB, Identity};
+use crate::encode::Identity;
 use crate::push::client::parse_pairs;
 
 pub struct Variables<'a> {
@@ -38,7 +38,7 @@ impl<'a> Variables<'a> {
 
     /// The job, instance and resource attributes. The instance is empty unless a variable names one.
     pub fn identity(&self) -> Identity {
-        let mut identity = Identity { service: DEFAULT_JOB.into(), ..Identity::default() };
+        let mut identity = Identity::default();
         for (key, value) in self.first(&["OTEL_RESOURCE_ATTRIBUTES"], parse_pairs).unwrap_or_default() {
             match key.as_str() {
                 _ if value.is_empty() => {}

@@ -1,11 +1,15 @@
 //! Lists of attributes, in which what is unknown is left out.
 
+use std::time::Duration;
+
 use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, ArrayValue, KeyValue};
 
-use crate::config::MAX_LABEL_CHARS;
-use crate::metrics::truncated;
-use crate::model::Name;
+use crate::model::{MAX_LABEL_CHARS, Millis, Name, truncated};
+
+pub fn nanos(time: Millis) -> u64 {
+    (time.max(0) as u64).saturating_mul(1_000_000)
+}
 
 #[derive(Clone, Default)]
 pub struct Attributes(pub Vec<KeyValue>);
@@ -56,6 +60,13 @@ impl Attribute for u32 {
 impl Attribute for f64 {
     fn value(self) -> Option<Value> {
         Some(Value::DoubleValue(self))
+    }
+}
+
+/// In seconds.
+impl Attribute for Duration {
+    fn value(self) -> Option<Value> {
+        (self.as_millis() as f64 / 1000.0).value()
     }
 }
 

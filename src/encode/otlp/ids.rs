@@ -6,19 +6,15 @@ use opentelemetry_proto::tonic::trace::v1::ScopeSpans;
 use prost::Message;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
-use crate::fold::{Fact, Switch};
-use crate::model::{Millis, Name};
-use crate::storage::{Launch, Parcel, Signal, Subagent};
-
-/// Longer chains of delegation than this can only be loops.
-const MAX_DEPTH: usize = 64;
+use crate::model::{Fact, ModelSwitch, SessionKey, Signal};
+use crate::session::SubagentSpawn;
 
 /// The ids within one session.
 pub struct Ids(u128);
 
 impl Ids {
-    pub fn of((id, created_at): &(Name, Millis)) -> Self {
-        Self(xxh3_128_with_seed(id.as_bytes(), *created_at as u64))
+    pub fn of(session: &SessionKey) -> Self {
+        Self(xxh3_128_with_seed(session.id.as_bytes(), session.created_at as u64))
     }
 
     pub fn trace(&self, turn: u32) -> Vec<u8> {
@@ -38,55 +34,49 @@ impl Ids {
         self.span("tool call", [turn.into(), number.into()])
     }
 
-    pub fn switch(&self, switch: &Switch) -> Vec<u8> {
-        self.span(&format!("switch {} {}", switch.from.provider, switch.from.model), [switch.at as u64, 0])
+    pub fn switch(&self, switch: &ModelSwitch) -> Vec<u8> {
+        self.span(&format!("switch {} {}", switch.from.provider, switch.from.model), [switch.time as u64, 0])
     }
 
     /// A log that was cut back reuses ordinals, but not their times.
     pub fn fact(&self, fact: &Fact) -> Vec<u8> {
-        self.span("fact", [fact.ordinal << 8 | fact.what.kind() as u64, fact.first_sign as u64])
+        self.span("fact", [fact.ordinal << 8 | fact.kind.sequence().unwrap_or(0) as u64, fact.began_at as u64])
     }
 }
 
-/// Where a subagent's turns hang: under the call that launched it, in the trace of the topmost session.
-pub struct Graft {
-    trace: Vec<u8>,
-    call: Vec<u8>,
-    /// Whether every launch up to the topmost session is known.
-    pub is_rooted: bool,
+/// Where a subagent's turns belong: under the call that started it, in the trace of the topmost session.
+pub struct ParentContext {
+    trace_id: Vec<u8>,
+    span_id: Vec<u8>,
+    /// Whether every spawn up to the topmost session is known.
+    pub is_complete: bool,
 }
 
-impl Graft {
-    /// `None` while the subagent's own launch is unknown.
-    pub fn find<E>(
-        subagent: &Subagent,
-        mut launch_of: impl FnMut(&Subagent) -> Result<Option<Launch>, E>,
-    ) -> Result<Option<Self>, E> {
-        let Some(mut launch) = launch_of(subagent)? else { return Ok(None) };
-        let call = Ids::of(&launch.session).tool_call(launch.turn, launch.call);
-        for _ in 0..MAX_DEPTH {
-            let Some(above) = launch.origin.as_ref().map(&mut launch_of).transpose()?.flatten() else { break };
-            launch = above;
+impl ParentContext {
+    /// Takes the subagent's own spawn and those above it. `None` if there are none.
+    pub fn of(chain: &[SubagentSpawn]) -> Option<Self> {
+        let (own, topmost) = chain.first().zip(chain.last())?;
+        Some(Self {
+            trace_id: Ids::of(&topmost.session).trace(topmost.turn),
+            span_id: Ids::of(&own.session).tool_call(own.turn, own.call),
+            is_complete: topmost.origin.is_none(),
+        })
+    }
+
+    /// Moves the spans or log records in the body of a batch here.
+    pub fn apply(&self, signal: Signal, body: &[u8]) -> Result<Vec<u8>, prost::DecodeError> {
+        if signal == Signal::Logs {
+            let mut scope = ScopeLogs::decode(body)?;
+            scope.log_records.iter_mut().for_each(|record| record.trace_id.clone_from(&self.trace_id));
+            return Ok(scope.encode_to_vec());
         }
-        Ok(Some(Self { trace: Ids::of(&launch.session).trace(launch.turn), call, is_rooted: launch.origin.is_none() }))
-    }
-
-    /// Moves a parcel's spans or log records here.
-    pub fn apply(&self, signal: Signal, parcel: &mut Parcel) -> Result<(), prost::DecodeError> {
-        parcel.body = if signal == Signal::Traces {
-            let mut scope = ScopeSpans::decode(&parcel.body[..])?;
-            for span in &mut scope.spans {
-                span.trace_id.clone_from(&self.trace);
-                if span.parent_span_id.is_empty() {
-                    span.parent_span_id.clone_from(&self.call);
-                }
+        let mut scope = ScopeSpans::decode(body)?;
+        for span in &mut scope.spans {
+            span.trace_id.clone_from(&self.trace_id);
+            if span.parent_span_id.is_empty() {
+                span.parent_span_id.clone_from(&self.span_id);
             }
-            scope.encode_to_vec()
-        } else {
-            let mut scope = ScopeLogs::decode(&parcel.body[..])?;
-            scope.log_records.iter_mut().for_each(|record| record.trace_id.clone_from(&self.trace));
-            scope.encode_to_vec()
-        };
-        Ok(())
+        }
+        Ok(scope.encode_to_vec())
     }
 }

@@ -1,18 +1,19 @@
-//! A trace for each turn. Every span comes from one fact, so nothing has to be remembered between them.
+//! A trace for each turn. Every span comes from one fact, so nothing has to be remembered between facts.
+
+use std::time::Duration;
 
 use opentelemetry_proto::tonic::trace::v1::span::SpanKind;
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{ScopeSpans, Span, Status};
 use prost::Message;
 
-use super::attributes::Attributes;
-use super::{Narrator, nanos};
-use crate::agent::dsh::{Millis, Route};
-use crate::config::MAX_LABEL_CHARS;
-use crate::fold::{
-    Compaction, CompactionOutcome, ContextEvent, Cut, Fact, Request, Switch, ToolCall, ToolOutcome, What,
+use super::attributes::{Attributes, nanos};
+use super::session::SessionContext;
+use crate::metrics::genai;
+use crate::model::{
+    Compaction, CompactionOutcome, ContextEvent, Fact, FactKind, MAX_LABEL_CHARS, Millis, ModelSwitch, Request, Route,
+    ToolCall, TurnEnd, elapsed, truncated,
 };
-use crate::metrics::{genai, truncated};
 
 /// The attributes of the categories, in their order.
 const CATEGORIES: [&str; 6] = [
@@ -24,83 +25,105 @@ const CATEGORIES: [&str; 6] = [
     "dsh.context.tool_results_tokens",
 ];
 
-impl Narrator<'_> {
-    /// The body of a parcel, and its number of spans.
-    pub fn spans(&self, facts: &[&Fact]) -> (Vec<u8>, usize) {
-        let mut spans = Vec::new();
-        for fact in facts {
-            match &fact.what {
-                What::TurnEnded { reason, code, started, unanswered } => {
-                    if let Some((from, until)) = *unanswered {
-                        let until = if genai::is_repair(reason) { from } else { until };
-                        spans.push(failed(
-                            self.call(fact, (from, until), self.of_call(fact)),
-                            Some(code.as_ref().unwrap_or(reason)),
-                        ));
-                    }
-                    spans.push(failed(self.turn(fact, reason, *started), genai::turn_error(reason, code.as_deref())));
+/// The body of a batch, and its number of spans.
+pub fn encode_spans(session: &SessionContext, facts: &[Fact]) -> (Vec<u8>, usize) {
+    let mut spans = Vec::new();
+    for fact in facts {
+        SpanBuilder { session, fact }.append(&mut spans);
+    }
+    let count = spans.len();
+    (ScopeSpans { spans, ..Default::default() }.encode_to_vec(), count)
+}
+
+/// Builds the spans of one fact.
+struct SpanBuilder<'a> {
+    session: &'a SessionContext<'a>,
+    fact: &'a Fact,
+}
+
+impl SpanBuilder<'_> {
+    fn append(&self, spans: &mut Vec<Span>) {
+        let Self { session, fact } = self;
+        match &fact.kind {
+            FactKind::TurnEnded(end) => {
+                if let Some(request) = &end.unanswered {
+                    let span = self.model_call(Some(request.started), request.duration, self.call_attributes());
+                    spans.push(with_error(span, Some(&request.error)));
                 }
-                What::Request(request) => {
-                    spans.extend(request.switch.as_ref().map(|switch| self.answered_switch(fact, switch, request)));
-                    spans.push(self.chat(fact, request));
-                }
-                What::Switch(Switch { unanswered: Some(earlier), from, from_window, .. }) => {
-                    let attributes = self.of_switch(fact, earlier, from, *from_window);
-                    spans.push(failed(self.switch(fact, earlier, attributes), Some("unanswered")));
-                }
-                What::ToolCall(call) => spans.push(failed(self.tool(fact, call), genai::tool_error(call.outcome))),
-                What::Compaction(compaction) => spans.push(self.compaction(fact, compaction)),
-                What::Cut(cut) if cut.by == ContextEvent::Prune => {
-                    spans.push(self.span(fact, "prune", (fact.time, fact.time), self.of_cut(fact, cut)));
-                }
-                _ => {}
+                spans.push(with_error(self.turn(end), end.error.as_deref()));
             }
+            FactKind::Request(request) => {
+                spans.extend(request.switch.as_ref().map(|switch| self.answered_switch(switch, request)));
+                spans.push(self.chat(request));
+            }
+            FactKind::ModelSwitch(ModelSwitch { unanswered: Some(earlier), from, from_window, .. }) => {
+                let attributes = session.switch_attributes(fact, earlier, from, *from_window);
+                spans.push(with_error(self.switch(earlier, attributes), Some("unanswered")));
+            }
+            FactKind::ToolCall(call) => spans.push(with_error(self.tool(call), genai::tool_error(call.outcome))),
+            FactKind::Compaction(compaction) => spans.push(self.compaction(compaction)),
+            FactKind::Cut(cut) if cut.by == ContextEvent::Prune => {
+                spans.push(self.span("prune", None, None, session.cut_attributes(fact, cut)));
+            }
+            _ => {}
         }
-        let count = spans.len();
-        (ScopeSpans { spans, ..Default::default() }.encode_to_vec(), count)
     }
 
-    fn span(&self, fact: &Fact, name: &str, (from, until): (Millis, Millis), attributes: Attributes) -> Span {
+    /// A span whose start is unknown is at the fact's time. One whose duration is unknown has none.
+    fn span(&self, name: &str, start: Option<Millis>, duration: Option<Duration>, attributes: Attributes) -> Span {
+        let (ids, turn) = (&self.session.ids, self.fact.step.turn);
+        let start = start.unwrap_or(self.fact.time);
         Span {
-            trace_id: self.ids.trace(fact.step.turn),
-            span_id: self.ids.fact(fact),
-            parent_span_id: self.ids.turn(fact.step.turn),
+            trace_id: ids.trace(turn),
+            span_id: ids.fact(self.fact),
+            parent_span_id: ids.turn(turn),
             name: truncated(name, MAX_LABEL_CHARS).into(),
             kind: SpanKind::Internal.into(),
-            start_time_unix_nano: nanos(from),
-            end_time_unix_nano: nanos(until.max(from)),
+            start_time_unix_nano: nanos(start),
+            end_time_unix_nano: nanos(start + duration.unwrap_or_default().as_millis() as Millis),
             attributes: attributes.0,
             ..Default::default()
         }
     }
 
-    /// A turn that crash repair closed ends with its last real event, whose time the harness copies.
-    fn turn(&self, fact: &Fact, reason: &crate::agent::dsh::Name, started: Option<Millis>) -> Span {
-        let attributes = with_route(self.of_fact(fact).with(genai::OPERATION, genai::INVOKE_AGENT), &fact.route)
-            .with("dsh.turn.end_reason", reason)
-            .with("dsh.session.kind", self.header.kind())
-            .with("dsh.session.parent", self.header.parent.as_ref());
-        let span = self.span(fact, genai::INVOKE_AGENT, (started.unwrap_or(fact.time), fact.time), attributes);
-        Span { span_id: self.ids.turn(fact.step.turn), parent_span_id: Vec::new(), ..span }
+    /// A turn that was ended afterwards lasts until its last event, so that it covers its other spans.
+    fn turn(&self, end: &TurnEnd) -> Span {
+        let header = self.session.header;
+        let attributes = self.session.attributes(self.fact).with(genai::OPERATION, genai::INVOKE_AGENT);
+        let attributes = with_route(attributes, &self.fact.route)
+            .with("dsh.turn.end_reason", &end.reason)
+            .with("dsh.session.kind", header.kind.into_str())
+            .with("dsh.session.parent", header.parent.as_ref());
+        let duration = end.started.map(|started| elapsed(started, self.fact.time));
+        let span = self.span(genai::INVOKE_AGENT, end.started, duration, attributes);
+        Span { span_id: self.session.ids.turn(self.fact.step.turn), parent_span_id: Vec::new(), ..span }
     }
 
-    fn call(&self, fact: &Fact, times: (Millis, Millis), attributes: Attributes) -> Span {
-        let name = genai::model(&fact.route).map_or(genai::CHAT.into(), |model| format!("{} {model}", genai::CHAT));
-        Span { kind: SpanKind::Client.into(), ..self.span(fact, &name, times, attributes) }
+    fn model_call(&self, start: Option<Millis>, duration: Option<Duration>, attributes: Attributes) -> Span {
+        let name =
+            genai::model(&self.fact.route).map_or(genai::CHAT.into(), |model| format!("{} {model}", genai::CHAT));
+        Span { kind: SpanKind::Client.into(), ..self.span(&name, start, duration, attributes) }
     }
 
-    fn chat(&self, fact: &Fact, request: &Request) -> Span {
-        let composition = CATEGORIES.into_iter().zip(request.context.iter());
-        let mut attributes = composition
-            .fold(self.of_call(fact), |attributes, (key, (_, tokens))| attributes.with(key, tokens))
+    fn call_attributes(&self) -> Attributes {
+        let attributes = self.session.attributes(self.fact).with(genai::OPERATION, genai::CHAT);
+        with_route(attributes, &self.fact.route).with("dsh.step", self.fact.step.step)
+    }
+
+    fn chat(&self, request: &Request) -> Span {
+        let mut attributes = self.call_attributes();
+        for (key, tokens) in CATEGORIES.into_iter().zip(request.tokens.0) {
+            attributes = attributes.with(key, tokens);
+        }
+        attributes = attributes
             .with("dsh.context.window_tokens", request.window)
-            .with("dsh.request.number", fact.ordinal)
+            .with("dsh.request.number", self.fact.ordinal)
             .with("dsh.response.interrupted", request.interrupted)
-            .with("dsh.cache.break_cause", request.cache_break.map(|lost| lost.cause.name()))
+            .with("dsh.cache.break_cause", request.cache_break.map(|lost| lost.cause.into_str()))
             .with("dsh.cache.lost_tokens", request.cache_break.map(|lost| lost.lost_tokens))
             .with(genai::RESPONSE_MODEL, request.served_by.as_ref())
-            .with(genai::FINISH_REASONS, request.finish.as_ref().map(|reason| [reason]))
-            .with(genai::TIME_TO_FIRST_CHUNK, request.time_to_first_token().map(|wait| wait as f64 / 1000.0))
+            .with(genai::FINISH_REASONS, request.finish_reason.as_ref().map(|reason| [reason]))
+            .with(genai::TIME_TO_FIRST_CHUNK, request.time_to_first_token)
             .with(genai::COMPACTED, request.compacted);
         if let Some(usage) = &request.usage {
             attributes = attributes
@@ -109,91 +132,55 @@ impl Narrator<'_> {
                 .with(genai::CACHE_READ_TOKENS, usage.cache_read)
                 .with(genai::CACHE_WRITE_TOKENS, usage.cache_write)
                 .with(genai::REASONING_TOKENS, Some(usage.reasoning).filter(|tokens| *tokens > 0))
-                .with("dsh.cost_usd", fact.cost(usage, self.prices));
+                .with("dsh.cost_usd", self.session.prices.cost(self.fact, usage));
         }
-        self.call(fact, (request.started.unwrap_or(fact.time), fact.time), attributes)
+        self.model_call(request.started, request.latency, attributes)
     }
 
-    fn answered_switch(&self, fact: &Fact, switch: &Switch, request: &Request) -> Span {
-        let cost = request.cache_break.and_then(|lost| fact.cost_of_break(&lost, self.prices));
+    fn answered_switch(&self, switch: &ModelSwitch, request: &Request) -> Span {
+        let Self { session, fact } = self;
+        let attributes = session
+            .switch_attributes(fact, switch, &fact.route, request.window)
+            .with("dsh.cache.lost_tokens", request.lost_by_switch())
+            .with("dsh.cache.lost_cost_usd", session.prices.cost_of_break(fact, request));
+        self.switch(switch, attributes)
+    }
+
+    fn switch(&self, switch: &ModelSwitch, attributes: Attributes) -> Span {
+        let span = self.span("model_switch", Some(switch.time), Some(elapsed(switch.time, self.fact.time)), attributes);
+        Span { span_id: self.session.ids.switch(switch), ..span }
+    }
+
+    fn tool(&self, call: &ToolCall) -> Span {
         let attributes = self
-            .of_switch(fact, switch, &fact.route, request.window)
-            .with("dsh.cache.lost_tokens", lost_by_switch(request))
-            .with("dsh.cache.lost_cost_usd", cost);
-        self.switch(fact, switch, attributes)
-    }
-
-    fn switch(&self, fact: &Fact, switch: &Switch, attributes: Attributes) -> Span {
-        Span { span_id: self.ids.switch(switch), ..self.span(fact, "model_switch", (switch.at, fact.time), attributes) }
-    }
-
-    fn tool(&self, fact: &Fact, call: &ToolCall) -> Span {
-        let attributes = self
-            .of_fact(fact)
+            .session
+            .attributes(self.fact)
             .with(genai::OPERATION, genai::EXECUTE_TOOL)
             .with(genai::TOOL, &call.tool)
             .with(genai::TOOL_CALL, &call.call_id)
             .with("dsh.tool.result_tokens", call.result_tokens);
-        let from = call.started.unwrap_or(fact.time);
-        // Nothing says when an interrupted call stopped.
-        let until = if call.outcome == ToolOutcome::Interrupted { from } else { fact.time };
-        let span = self.span(fact, &format!("{} {}", genai::EXECUTE_TOOL, call.tool), (from, until), attributes);
+        let name = format!("{} {}", genai::EXECUTE_TOOL, call.tool);
+        let span = self.span(&name, call.started, call.duration, attributes);
         match call.number {
-            Some(number) => Span { span_id: self.ids.tool_call(fact.step.turn, number), ..span },
+            Some(number) => Span { span_id: self.session.ids.tool_call(self.fact.step.turn, number), ..span },
             None => span,
         }
     }
 
-    fn compaction(&self, fact: &Fact, compaction: &Compaction) -> Span {
-        let span = self.span(fact, "compaction", (compaction.started, fact.time), self.of_compaction(fact, compaction));
-        failed(span, (compaction.outcome != CompactionOutcome::Completed).then(|| compaction.outcome.name()))
+    fn compaction(&self, compaction: &Compaction) -> Span {
+        let attributes = self.session.compaction_attributes(self.fact, compaction);
+        let span = self.span("compaction", Some(compaction.started), compaction.duration, attributes);
+        with_error(span, (compaction.outcome != CompactionOutcome::Completed).then(|| compaction.outcome.into_str()))
     }
-
-    pub(super) fn of_fact(&self, fact: &Fact) -> Attributes {
-        self.common.clone().with("dsh.turn", fact.step.turn)
-    }
-
-    fn of_call(&self, fact: &Fact) -> Attributes {
-        with_route(self.of_fact(fact).with(genai::OPERATION, genai::CHAT), &fact.route).with("dsh.step", fact.step.step)
-    }
-
-    pub(super) fn of_switch(&self, fact: &Fact, switch: &Switch, to: &Route, to_window: Option<u64>) -> Attributes {
-        self.of_fact(fact)
-            .with("dsh.switch.from_provider", &switch.from.provider)
-            .with("dsh.switch.from_model", &switch.from.model)
-            .with("dsh.switch.from_window_tokens", switch.from_window)
-            .with("dsh.switch.to_provider", &to.provider)
-            .with("dsh.switch.to_model", &to.model)
-            .with("dsh.switch.to_window_tokens", to_window)
-    }
-
-    pub(super) fn of_compaction(&self, fact: &Fact, compaction: &Compaction) -> Attributes {
-        self.of_fact(fact)
-            .with("dsh.compaction.trigger", compaction.trigger.name())
-            .with("dsh.compaction.outcome", compaction.outcome.name())
-            .with("dsh.context.reclaimed_tokens", compaction.reclaimed)
-    }
-
-    pub(super) fn of_cut(&self, fact: &Fact, cut: &Cut) -> Attributes {
-        self.of_fact(fact)
-            .with("dsh.context.removed_tokens", cut.removed)
-            .with("dsh.context.added_tokens", cut.added)
-            .with("dsh.context.reclaimed_tokens", cut.reclaimed())
-    }
-}
-
-/// The cached tokens that the first request after a switch sent again. Unknown without usage.
-pub fn lost_by_switch(request: &Request) -> Option<u64> {
-    request.usage.and(request.events[ContextEvent::ModelSwitch as usize])
 }
 
 fn with_route(attributes: Attributes, route: &Route) -> Attributes {
     attributes
-        .with(genai::PROVIDER, truncated(genai::provider(&route.provider), MAX_LABEL_CHARS))
+        .with(genai::PROVIDER, truncated(genai::provider(route), MAX_LABEL_CHARS))
         .with(genai::REQUEST_MODEL, genai::model(route))
 }
 
-fn failed(span: Span, error: Option<&str>) -> Span {
+fn with_error(span: Span, error: Option<&str>) -> Span {
     let Some(error) = error else { return span };
     let attributes = Attributes(span.attributes).with(genai::ERROR, truncated(error, MAX_LABEL_CHARS)).0;
     Span { attributes, status: Some(Status { code: StatusCode::Error.into(), ..Default::default() }), ..span }

@@ -14,15 +14,16 @@ use axum::routing::post;
 use serde_json::json;
 use tokio::sync::{Semaphore, oneshot};
 
-use super::allowance::Allowance;
-use super::sessions::{Delivery, Sessions};
-use super::{MAX_BODY_BYTES, Refusal, Tokens};
-use crate::config::{Config, MAX_LABEL_CHARS};
-use crate::metrics::catalog;
-use crate::model::Name;
-use crate::serve::Feed;
-use crate::text::printable;
-use crate::{lock, now};
+use super::rate_limiter::RateLimiter;
+use super::refusal::{MAX_BODY_BYTES, Refusal};
+use super::sessions::{Accepted, Sessions, Upload};
+use super::tokens::Tokens;
+use crate::config::Config;
+use crate::lock;
+use crate::metrics::Series;
+use crate::metrics::exporter::{IngestBatches, IngestOutcome};
+use crate::model::{Clock, MAX_LABEL_CHARS, Name, printable};
+use crate::serve::Inbox;
 
 /// Where batches are posted.
 pub const PATH: &str = "/ingest";
@@ -37,75 +38,90 @@ const MAX_WAITING_BYTES: usize = 64 << 20;
 const MAX_WAITING_BATCHES: usize = 512;
 
 /// A faulty sender repeats itself, and must not flood the log.
-const COMPLAINT_INTERVAL: Duration = Duration::from_secs(10);
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
-const TIDY_INTERVAL: Duration = Duration::from_secs(30);
+const CLEANUP_INTERVAL: Duration = Duration::from_secs(30);
 
-type Answer = oneshot::Sender<Result<u64, Refusal>>;
+/// A batch that waits to be read.
+struct Job {
+    upload: Upload,
+    /// The index of its token.
+    token: usize,
+    /// Takes the seq that the session's next batch is to start with.
+    reply: oneshot::Sender<Result<u64, Refusal>>,
+}
 
 struct Gateway {
     tokens: Tokens,
-    allowances: Arc<Mutex<Vec<Allowance>>>,
-    room: Semaphore,
-    jobs: SyncSender<(Delivery, usize, Answer)>,
-    feed: Feed,
-    next_complaint: Mutex<Instant>,
+    /// One for each token.
+    rate_limiters: Arc<Mutex<Vec<RateLimiter>>>,
+    free_bytes: Semaphore,
+    jobs: SyncSender<Job>,
+    inbox: Inbox,
+    next_warning: Mutex<Instant>,
 }
 
-/// Starts the thread that folds batches, which ends with the returned router.
-pub fn router(tokens: Tokens, config: Arc<Config>, feed: Feed) -> std::io::Result<Router> {
-    let allowances = Arc::new(Mutex::new(vec![Allowance(Instant::now()); tokens.count()]));
+/// Starts the thread that reads batches. It ends with the returned router.
+pub fn router(tokens: Tokens, config: Arc<Config>, inbox: Inbox, clock: Clock) -> std::io::Result<Router> {
     let (jobs, queue) = sync_channel(MAX_WAITING_BATCHES);
-    let worker = (Sessions::new(config, feed.clone()), feed.clone(), allowances.clone());
-    std::thread::Builder::new()
-        .name("gateway".into())
-        .spawn(move || fold_batches(&queue, worker.0, &worker.1, &worker.2))?;
-    let (room, next_complaint) = (Semaphore::new(MAX_WAITING_BYTES), Mutex::new(Instant::now()));
-    let gateway = Gateway { tokens, allowances, room, jobs, feed, next_complaint };
+    let rate_limiters = Arc::new(Mutex::new(vec![RateLimiter(Instant::now()); tokens.count()]));
+    let gateway = Gateway {
+        tokens,
+        rate_limiters: rate_limiters.clone(),
+        free_bytes: Semaphore::new(MAX_WAITING_BYTES),
+        jobs,
+        inbox: inbox.clone(),
+        next_warning: Mutex::new(Instant::now()),
+    };
+    let sessions = Sessions::new(config, inbox.clone());
+    let thread = std::thread::Builder::new().name("gateway".into());
+    thread.spawn(move || read_batches(&queue, sessions, &inbox, &rate_limiters, &clock))?;
     Ok(Router::new().route(PATH, post(ingest)).with_state(Arc::new(gateway)))
 }
 
-fn fold_batches(
-    queue: &Receiver<(Delivery, usize, Answer)>,
+fn read_batches(
+    queue: &Receiver<Job>,
     mut sessions: Sessions,
-    feed: &Feed,
-    allowances: &Mutex<Vec<Allowance>>,
+    inbox: &Inbox,
+    rate_limiters: &Mutex<Vec<RateLimiter>>,
+    clock: &Clock,
 ) {
-    let mut tidied = Instant::now();
+    let mut last_cleanup = Instant::now();
     loop {
-        match queue.recv_timeout(TIDY_INTERVAL) {
-            Ok((delivery, token, answer)) => {
-                let (bytes, outcome) = sessions.take(&delivery, now());
-                lock(allowances)[token].spend(bytes, Instant::now());
+        match queue.recv_timeout(CLEANUP_INTERVAL) {
+            Ok(Job { upload, token, reply }) => {
+                let (bytes, outcome) = sessions.take(&upload, clock.now());
+                lock(rate_limiters)[token].add(bytes, Instant::now());
                 // A sender that has given up waiting will send the batch again.
                 match outcome {
-                    Ok((glimpse, next_seq)) => feed.show(glimpse, move || drop(answer.send(Ok(next_seq)))),
-                    Err(refusal) => drop(answer.send(Err(refusal))),
+                    Ok(Accepted { session, next_seq }) => inbox.show(session, move || drop(reply.send(Ok(next_seq)))),
+                    Err(refusal) => drop(reply.send(Err(refusal))),
                 }
             }
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }
-        if tidied.elapsed() >= TIDY_INTERVAL {
-            sessions.put_idle_to_rest(now());
-            tidied = Instant::now();
+        if last_cleanup.elapsed() >= CLEANUP_INTERVAL {
+            sessions.close_ended(clock.now());
+            last_cleanup = Instant::now();
         }
     }
 }
 
 async fn ingest(State(gateway): State<Arc<Gateway>>, headers: HeaderMap, body: Body) -> Response {
     let (status, outcome, reply) = match gateway.accept(&headers, body).await {
-        Ok(next_seq) => (StatusCode::OK, "accepted", json!({ "next_seq": next_seq })),
+        Ok(next_seq) => (StatusCode::OK, IngestOutcome::Accepted, json!({ "next_seq": next_seq })),
         Err(refusal) => {
-            let ((status, outcome), mut reply) = (refusal.kind(), json!({ "error": refusal.to_string() }));
+            let (status, outcome) = refusal.status_and_outcome();
+            let mut reply = json!({ "error": refusal.to_string() });
             match refusal {
                 Refusal::Gap { next_seq } => reply["next_seq"] = next_seq.into(),
-                _ => gateway.complain(&refusal, &headers),
+                _ => gateway.warn(&refusal, &headers),
             }
             (status, outcome, reply)
         }
     };
-    gateway.feed.count_own(&catalog::INGESTED, outcome);
+    gateway.inbox.increment(Series::of(IngestBatches { outcome }));
     let mut response = (status, [(CONTENT_TYPE, "application/json")], reply.to_string()).into_response();
     response.headers_mut().extend(match status {
         StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
@@ -137,30 +153,30 @@ impl Gateway {
         if size > MAX_BODY_BYTES as u64 {
             return Err(Refusal::TooLarge);
         }
-        if lock(&self.allowances)[token].is_spent(Instant::now()) {
+        if lock(&self.rate_limiters)[token].is_exceeded(Instant::now()) {
             return Err(Refusal::TooFast);
         }
 
-        let _room = self.room.try_acquire_many(size as u32).map_err(|_| Refusal::TooFast)?;
+        let _permit = self.free_bytes.try_acquire_many(size as u32).map_err(|_| Refusal::TooFast)?;
         let body = tokio::time::timeout(BODY_TIMEOUT, axum::body::to_bytes(body, MAX_BODY_BYTES)).await;
         let body = body.map_err(|_| Refusal::Timeout)?.map_err(|_| match size {
             // Only a body of unknown length can overrun; any other was cut off.
             size if size == MAX_BODY_BYTES as u64 => Refusal::TooLarge,
             _ => Refusal::Timeout,
         })?;
-        let delivery = Delivery { body, is_gzip, sender: name.cloned() };
-        let (answer, answered) = oneshot::channel();
-        self.jobs.try_send((delivery, token, answer)).map_err(|error| match error {
+        let upload = Upload { body, is_gzip, sender: name.cloned() };
+        let (reply, replied) = oneshot::channel();
+        self.jobs.try_send(Job { upload, token, reply }).map_err(|error| match error {
             TrySendError::Full(_) => Refusal::TooFast,
             TrySendError::Disconnected(_) => Refusal::Unavailable,
         })?;
-        answered.await.unwrap_or(Err(Refusal::Unavailable))
+        replied.await.unwrap_or(Err(Refusal::Unavailable))
     }
 
-    fn complain(&self, refusal: &Refusal, headers: &HeaderMap) {
-        let mut next = lock(&self.next_complaint);
+    fn warn(&self, refusal: &Refusal, headers: &HeaderMap) {
+        let mut next = lock(&self.next_warning);
         if Instant::now() >= *next {
-            *next = Instant::now() + COMPLAINT_INTERVAL;
+            *next = Instant::now() + WARNING_INTERVAL;
             tracing::warn!("refused a batch from {}: {refusal}", host(headers));
         }
     }

@@ -1,146 +1,134 @@
-//! The folds of the sessions that are being sent. They are only a cache: a sender repeats whatever is missing.
+//! The readers of the sessions that are being sent. They are only a cache: a sender repeats whatever is missing.
 
 use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
 
+use axum::body::Bytes;
 use flate2::bufread::MultiGzDecoder;
 use foldhash::HashMap;
 
-use super::{MAX_DECODED_BYTES, Refusal, SENDER_LABEL};
-use crate::agent::dsh::{DecodeError, Header, Millis, Name};
-use crate::config::{Config, StoreLabels};
-use crate::fold::Totals;
-use crate::metrics::{ACTIVE_FOR, Scope};
-use crate::serve::{Batch, Feed, Glimpse};
-use crate::summary::Summary;
-use crate::tail::{LineFold, PlaceKey, Problem};
+use super::refusal::{MAX_DECODED_BYTES, Refusal};
+use crate::agent::dsh::{DecodeError, seq_of};
+use crate::config::Config;
+use crate::fold::Detail;
+use crate::model::{MINUTE, Millis, Name, SessionKey};
+use crate::serve::Inbox;
+use crate::session::{LineError, Origin, SessionReader, SessionSnapshot, contain_panic};
 
-/// Beyond this many folds, those that have been quiet longest are dropped.
+/// Beyond this many readers, those that have been quiet longest are dropped.
 const MAX_SESSIONS: usize = 20_000;
 
+/// A sender that catches up sends old events. It would have to start over if its reader were dropped between batches.
+const MIN_QUIET_TIME: Millis = 5 * MINUTE;
+
 /// A batch as it arrived.
-pub struct Delivery {
-    pub body: axum::body::Bytes,
+pub struct Upload {
+    pub body: Bytes,
     pub is_gzip: bool,
     /// The name of its token.
     pub sender: Option<Name>,
 }
 
-struct Received {
-    fold: LineFold,
-    totals: Totals,
-    scope: Scope,
-    heard: Millis,
+/// A batch that was taken.
+pub struct Accepted {
+    pub session: SessionSnapshot,
+    /// The seq that the session's next batch is to start with.
+    pub next_seq: u64,
+}
+
+struct OpenSession {
+    reader: SessionReader,
+    last_batch_at: Millis,
 }
 
 pub struct Sessions {
     config: Arc<Config>,
-    feed: Feed,
-    folds: HashMap<(Name, Millis), Box<Received>>,
+    inbox: Inbox,
+    open: HashMap<SessionKey, Box<OpenSession>>,
 }
 
 impl Sessions {
-    pub fn new(config: Arc<Config>, feed: Feed) -> Self {
-        Self { config, feed, folds: HashMap::default() }
+    pub fn new(config: Arc<Config>, inbox: Inbox) -> Self {
+        Self { config, inbox, open: HashMap::default() }
     }
 
-    /// Folds a batch and feeds its facts on. Returns its decompressed size, and the session with its next seq.
-    pub fn take(&mut self, delivery: &Delivery, now: Millis) -> (u64, Result<(Glimpse, u64), Refusal>) {
-        let body: Box<dyn BufRead> = match delivery.is_gzip {
-            true => Box::new(BufReader::with_capacity(16 << 10, MultiGzDecoder::new(&delivery.body[..]))),
-            false => Box::new(&delivery.body[..]),
+    /// Reads a batch and passes its facts on. It also returns the batch's decompressed size.
+    pub fn take(&mut self, upload: &Upload, now: Millis) -> (u64, Result<Accepted, Refusal>) {
+        let body: Box<dyn BufRead> = match upload.is_gzip {
+            true => Box::new(BufReader::with_capacity(16 << 10, MultiGzDecoder::new(&upload.body[..]))),
+            false => Box::new(&upload.body[..]),
         };
         let mut body = body.take(MAX_DECODED_BYTES + 1);
         // The whole batch is decompressed first, so that its checksum holds before any of it counts.
         let mut text = Vec::new();
         let outcome = match body.read_to_end(&mut text) {
-            Err(error) => Err(Refusal::Invalid(Problem::Io(error))),
+            Err(error) => Err(Refusal::Invalid(error.into())),
             Ok(_) if body.limit() == 0 => Err(Refusal::TooLarge),
-            Ok(_) => self.fold(&text, delivery.sender.as_ref(), now),
+            Ok(_) => contain_panic(|| self.read(&text, upload.sender.clone(), now))
+                .unwrap_or_else(|error| Err(Refusal::Invalid(error))),
         };
         (text.len() as u64, outcome)
     }
 
-    fn fold(&mut self, text: &[u8], sender: Option<&Name>, now: Millis) -> Result<(Glimpse, u64), Refusal> {
+    fn read(&mut self, text: &[u8], sender: Option<Name>, now: Millis) -> Result<Accepted, Refusal> {
+        let inbox = self.inbox.clone();
+        let mut count = |facts| inbox.count(facts);
         let mut lines = lines(text).peekable();
-        let header = Header::parse(lines.next().unwrap_or_default())
-            .map_err(|error| Refusal::Invalid(Problem::Format(error)))?;
-        let identity = header.identity();
+        let mut reader = SessionReader::new(self.config.clone(), Origin::Sender(sender), Detail::Counts);
+        reader.push_line(lines.next().unwrap_or_default(), &mut count).map_err(invalid)?;
+        let header = reader.header().cloned().ok_or_else(|| invalid(LineError::Header(DecodeError::NoHeader)))?;
         // A sender that starts at 0 may have come back from a crash with other events than it sent before.
         let starts_over = lines.peek().is_some_and(|line| seq_of(line) == Some(0));
-        let held = self.folds.remove(&identity);
-        let mut received =
-            match held.filter(|held| !starts_over && held.fold.session().is_some_and(|s| *s.header() == header)) {
-                Some(held) => held,
-                None => self.start(header, sender),
-            };
-        received.heard = now;
-
-        let outcome = lines.enumerate().try_for_each(|(index, line)| {
-            match received.fold.push(line) {
-                Err(Problem::Line { error: DecodeError::Sequence { expected, found }, .. }) if found > expected => {
-                    return Err(Refusal::Gap { next_seq: expected });
-                }
-                Ok(()) | Err(Problem::Line { error: DecodeError::Sequence { .. }, .. }) => {}
-                Err(Problem::Line { error, .. }) => {
-                    return Err(Refusal::Invalid(Problem::Line { line: index as u64 + 2, error }));
-                }
-                Err(problem) => return Err(Refusal::Invalid(problem)),
-            }
-            if received.fold.has_full_batch() {
-                self.hand_over(&mut received);
-            }
-            Ok(())
-        });
-        let next_seq = received.fold.next_seq();
-        if next_seq > 0 {
-            self.hand_over(&mut received);
-        }
-        let glimpse = self.glimpse(&received, now);
-        if next_seq > 0 && !matches!(outcome, Err(Refusal::Invalid(_))) {
-            self.folds.insert(identity, received);
-        }
-        outcome.and(glimpse.map(|glimpse| (glimpse, next_seq)).ok_or(Refusal::Unavailable))
-    }
-
-    fn start(&mut self, header: Header, sender: Option<&Name>) -> Box<Received> {
-        if self.folds.len() >= MAX_SESSIONS {
-            let mut times: Vec<_> = self.folds.values().map(|received| received.heard).collect();
-            let cutoff = *times.select_nth_unstable(MAX_SESSIONS / 20).1;
-            self.folds.retain(|_, received| received.heard > cutoff);
-        }
-        let store = StoreLabels(sender.map(|sender| (SENDER_LABEL.into(), sender.clone())).into_iter().collect());
-        let scope = Scope { project: self.config.project_of(&header, None), store };
-        Box::new(Received { fold: LineFold::after(header), totals: Totals::default(), scope, heard: 0 })
-    }
-
-    fn hand_over(&self, Received { fold, totals, scope, .. }: &mut Received) {
-        if let Some((session, facts)) = fold.take_facts(totals, &self.config.prices)
-            && !facts.is_empty()
+        if let Some(known) = self.open.remove(&header.key)
+            && !starts_over
+            && known.reader.header() == Some(&header)
         {
-            self.feed.count(Batch::new(session, scope.clone(), facts));
+            reader = known.reader;
+        }
+
+        // The header is line 1 of a batch.
+        let outcome = (2..).zip(lines).try_for_each(|(line, text)| match reader.push_line(text, &mut count) {
+            Err(LineError::Event { error: DecodeError::Sequence { expected, found }, .. }) if found > expected => {
+                Err(Refusal::Gap { next_seq: expected })
+            }
+            // An event that was sent before is left out.
+            Ok(()) | Err(LineError::Event { error: DecodeError::Sequence { .. }, .. }) => Ok(()),
+            Err(LineError::Event { error, .. }) => Err(invalid(LineError::Event { line, error })),
+            Err(error) => Err(invalid(error)),
+        });
+        let next_seq = reader.next_seq();
+        if next_seq > 0 {
+            reader.flush(&mut count);
+        }
+        let session = reader.snapshot(now).ok_or(Refusal::Unavailable)?;
+        if next_seq > 0 && !matches!(outcome, Err(Refusal::Invalid(_))) {
+            self.make_room();
+            self.open.insert(header.key.clone(), Box::new(OpenSession { reader, last_batch_at: now }));
+        }
+        outcome.map(|()| Accepted { session, next_seq })
+    }
+
+    fn make_room(&mut self) {
+        if self.open.len() >= MAX_SESSIONS {
+            let mut times: Vec<_> = self.open.values().map(|session| session.last_batch_at).collect();
+            let cutoff = *times.select_nth_unstable(MAX_SESSIONS / 20).1;
+            self.open.retain(|_, session| session.last_batch_at > cutoff);
         }
     }
 
-    fn glimpse(&self, Received { fold, totals, scope, .. }: &Received, now: Millis) -> Option<Glimpse> {
-        let session = fold.session()?;
-        Some(Glimpse {
-            header: session.header().clone(),
-            place: PlaceKey::INGEST,
-            store: scope.store.clone(),
-            summary: Summary::new(session, totals, scope.project.clone(), &self.config),
-            active_until: session.latest_time().min(now) + ACTIVE_FOR,
-        })
-    }
-
-    /// Concludes and drops the sessions that nothing has been heard of for a while.
-    pub fn put_idle_to_rest(&mut self, now: Millis) {
-        let idle: Vec<_> = self.folds.extract_if(|_, received| now - received.heard >= ACTIVE_FOR).collect();
-        for (_, mut received) in idle {
-            received.fold.settle();
-            self.hand_over(&mut received);
+    /// Finishes and drops the sessions that have ended.
+    pub fn close_ended(&mut self, now: Millis) {
+        let has_ended = |session: &OpenSession| {
+            now >= session.reader.ends_at(session.last_batch_at) && now - session.last_batch_at >= MIN_QUIET_TIME
+        };
+        for (_, mut session) in self.open.extract_if(|_, session| has_ended(session)) {
+            session.reader.finish(&mut |facts| self.inbox.count(facts));
         }
     }
+}
+
+fn invalid(error: LineError) -> Refusal {
+    Refusal::Invalid(error.into())
 }
 
 /// The lines that are not blank.
@@ -148,12 +136,4 @@ fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let ends = memchr::memchr_iter(b'\n', text).chain([text.len()]);
     let lines = ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end + 1)..end]));
     lines.filter(|line| !line.trim_ascii_start().is_empty())
-}
-
-fn seq_of(line: &[u8]) -> Option<u64> {
-    #[derive(serde::Deserialize)]
-    struct Envelope {
-        seq: u64,
-    }
-    serde_json::from_slice::<Envelope>(line).ok().map(|envelope| envelope.seq)
 }

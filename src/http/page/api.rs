@@ -1,56 +1,67 @@
 //! The JSON that the page's script reads. It is private to the page; `scan --json` is for other programs.
 
-use std::str::FromStr;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::{Path, State};
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
-use axum::http::{StatusCode, Uri};
+use axum::middleware::{from_fn, from_fn_with_state};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 
-use super::Sources;
-use super::lapsing::Lapsing;
-use super::list::{Past, listing};
+use super::assets;
+use super::guard::{self, Hosts};
+use super::idle_cache::IdleCache;
+use super::list::{PastSessions, listing};
 use super::open::OpenSessions;
-use crate::metrics::session_label;
-use crate::model::Name;
-use crate::report::history::{EventRow, Request, Shown};
-use crate::summary::Summary;
-use crate::{lock, now};
+use super::sources::Sources;
+use crate::lock;
+use crate::model::{Millis, Name, SessionKey};
+use crate::report::history::{EventRow, MessageView, PastRequest};
+use crate::session::Summary;
 
 /// What the page has read is dropped once nobody has looked at it for this long.
 const KEEP_FOR: Duration = Duration::from_secs(5 * 60);
 
-/// Answers beyond this many at once wait their turn.
-const CONCURRENT_ANSWERS: usize = 2;
+/// Requests beyond this many at once wait.
+const CONCURRENT_REQUESTS: usize = 2;
 
 struct Api {
     sources: Arc<Sources>,
-    past: Lapsing<Mutex<Past>>,
-    open: Lapsing<OpenSessions>,
-    turns: Arc<Semaphore>,
+    past: IdleCache<Mutex<PastSessions>>,
+    open: IdleCache<OpenSessions>,
+    permits: Arc<Semaphore>,
 }
 
-pub fn router(sources: Sources) -> Router {
-    let (past, open, turns) = (Lapsing::new(KEEP_FOR), Lapsing::new(KEEP_FOR), Semaphore::new(CONCURRENT_ANSWERS));
+/// `/`, `/session/…`, and what they load.
+pub fn router(sources: Sources, hosts: Hosts) -> Router {
+    let api = Api {
+        sources: Arc::new(sources),
+        past: IdleCache::new(KEEP_FOR),
+        open: IdleCache::new(KEEP_FOR),
+        permits: Arc::new(Semaphore::new(CONCURRENT_REQUESTS)),
+    };
     Router::new()
         .route("/api/sessions", get(sessions))
         .route("/api/session/{label}", get(session))
         .route("/api/session/{label}/messages", get(messages))
-        .with_state(Arc::new(Api { sources: Arc::new(sources), past, open, turns: Arc::new(turns) }))
+        .with_state(Arc::new(api))
+        .route_layer(from_fn(guard::same_origin_only))
+        .merge(assets::router())
+        .route_layer(from_fn_with_state(hosts, guard::protect_page))
 }
 
 impl Api {
     /// Does the work off the thread that answers scrapes. `None` means that there is no such thing.
-    async fn answer(&self, work: impl FnOnce(&Arc<Sources>) -> Option<Vec<u8>> + Send + 'static) -> Response {
-        let (turn, sources) = (self.turns.clone().acquire_owned().await, self.sources.clone());
+    async fn respond(&self, work: impl FnOnce(&Arc<Sources>) -> Option<Vec<u8>> + Send + 'static) -> Response {
+        let permit = self.permits.clone().acquire_owned().await;
+        let sources = self.sources.clone();
         let respond = move || {
-            let _turn = turn;
+            let _permit = permit;
             match work(&sources) {
                 Some(json) => ([(CONTENT_TYPE, "application/json")], json).into_response(),
                 None => StatusCode::NOT_FOUND.into_response(),
@@ -64,13 +75,24 @@ fn json(value: &impl Serialize) -> Option<Vec<u8>> {
     Some(serde_json::to_vec(value).expect("figures and names serialise"))
 }
 
-fn number<T: FromStr>(uri: &Uri, key: &str) -> Option<T> {
-    uri.query()?.split('&').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('=')?.parse().ok())
+#[derive(Deserialize)]
+struct ListQuery {
+    /// The version of the list that the browser has.
+    #[serde(default)]
+    since: Millis,
 }
 
-async fn sessions(State(api): State<Arc<Api>>, uri: Uri) -> Response {
+async fn sessions(State(api): State<Arc<Api>>, Query(query): Query<ListQuery>) -> Response {
     let past = api.past.get();
-    api.answer(move |sources| json(&listing(&past, sources, number(&uri, "since").unwrap_or(0)))).await
+    api.respond(move |sources| json(&listing(&past, sources, query.since))).await
+}
+
+/// What the browser has of a session: so many requests, from this reading of its log.
+#[derive(Deserialize)]
+struct SessionQuery {
+    fold: Option<u32>,
+    #[serde(default)]
+    from: usize,
 }
 
 /// A session, without the first `from` requests and their events, which the browser has.
@@ -83,58 +105,71 @@ struct SessionUpdate<'a> {
     fold: u32,
     lines: u64,
     from: usize,
-    requests: &'a [Request],
+    requests: &'a [PastRequest],
     events: &'a [EventRow],
-    subagents: &'a [Name],
+    parent: Option<&'a Name>,
+    subagents: Vec<Name>,
+    forks: Vec<Name>,
 }
 
-async fn session(State(api): State<Arc<Api>>, Path(name): Path<String>, uri: Uri) -> Response {
+async fn session(State(api): State<Arc<Api>>, Path(name): Path<String>, Query(query): Query<SessionQuery>) -> Response {
     let sessions = api.open.get();
     let work = move |sources: &Arc<Sources>| {
-        let open = sessions.get(&name);
+        let open = sessions.get(&name, sources);
         let mut open = lock(&open);
         open.update(&name, sources);
-        let (history, active) = (&open.history, lock(&sources.board).sessions(now()));
-        let on_board = |label: &str| active.iter().find(|session| session.label == label);
-        let folded = open.log.as_ref().and_then(|log| history.summary(log, &sources.config));
-        let summary = folded.as_ref().or_else(|| Some(&on_board(&name)?.summary))?;
-        let label = session_label(&summary.session, summary.created_at);
-        let from = number(&uri, "from").filter(|_| number(&uri, "fold") == Some(open.fold));
-        let from = history.requests.len().min(from.unwrap_or(0));
+        let from_log = open.reader.summary();
+        let label = from_log.as_ref().map_or(name.into(), |summary| summary.key.label());
+        // A session that the plugin sends has no log here.
+        let active = sources.active_sessions().into_iter().find(|active| active.snapshot.summary.key.label() == label);
+        let history = &open.history;
+        let from = if query.fold == Some(open.generation) { query.from.min(history.requests.len()) } else { 0 };
         json(&SessionUpdate {
-            live: on_board(&label).is_some(),
+            summary: from_log.as_ref().or(active.as_ref().map(|active| &active.snapshot.summary))?,
+            live: active.is_some(),
+            has_log: from_log.is_some(),
             label,
-            summary,
-            has_log: folded.is_some(),
-            fold: open.fold,
-            lines: history.lines(),
+            fold: open.generation,
+            lines: open.reader.session().lines(),
             from,
             requests: &history.requests[from..],
             events: &history.events[history.events.partition_point(|event| event.request <= from as u64)..],
-            subagents: &history.subagents,
+            parent: open.family.parent.as_ref().or(active.as_ref().and_then(|active| active.lineage.parent.as_ref())),
+            subagents: open.family.subagents.iter().map(SessionKey::label).collect(),
+            forks: open.family.forks.iter().map(SessionKey::label).collect(),
         })
     };
-    api.answer(work).await
+    api.respond(work).await
+}
+
+#[derive(Deserialize)]
+struct MessagesQuery {
+    request: Option<u64>,
 }
 
 #[derive(Serialize)]
 struct Messages<'a> {
     request: Option<u64>,
-    visible: Vec<Shown<'a>>,
-    removed: Vec<Shown<'a>>,
+    visible: Vec<MessageView<'a>>,
+    removed: Vec<MessageView<'a>>,
 }
 
-async fn messages(State(api): State<Arc<Api>>, Path(name): Path<String>, uri: Uri) -> Response {
+async fn messages(
+    State(api): State<Arc<Api>>,
+    Path(name): Path<String>,
+    Query(query): Query<MessagesQuery>,
+) -> Response {
     let sessions = api.open.get();
+    let request = query.request;
     let work = move |sources: &Arc<Sources>| {
-        let (open, request) = (sessions.get(&name), number(&uri, "request"));
+        let open = sessions.get(&name, sources);
         let mut open = lock(&open);
         open.update(&name, sources);
-        let transcript = &open.history.transcript;
         if open.log.is_none() || request.is_some_and(|number| open.history.request(number).is_none()) {
             return None;
         }
+        let transcript = &open.history.transcript;
         json(&Messages { request, visible: transcript.visible(request), removed: transcript.removed(request) })
     };
-    api.answer(work).await
+    api.respond(work).await
 }

@@ -1,87 +1,110 @@
-//! The few sessions that browsers have open, each folded on as its log grows.
+//! The few sessions that browsers have open. Each is read on as its log grows.
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use super::Sources;
-use crate::metrics::ACTIVE_FOR;
-use crate::report::history::History;
-use crate::report::locate::{Fit, furthest, locate};
-use crate::tail::{LogFile, Stamp, Store};
-use crate::{lock, now};
+use super::sources::{Sources, in_background_pool, pause_after_walk};
+use crate::lock;
+use crate::report::format::is_short_id;
+use crate::report::history::{Family, History};
+use crate::session::{FactBatch, LogReader, NameMatch, SessionIndex, furthest_copy};
+use crate::tail::{LogFile, Store};
 
 const MAX_OPEN: usize = 8;
 
-/// A session without a log is looked for again after this long, or this many times as long as the search took.
-const MIN_SEARCH_PAUSE: Duration = Duration::from_secs(2);
-const PAUSE_PER_SEARCH: u32 = 30;
-
 /// By the name in their address, least recently used first.
 #[derive(Default)]
-pub struct OpenSessions(Mutex<Vec<(String, Arc<Mutex<Open>>)>>);
+pub struct OpenSessions(Mutex<Vec<(String, Arc<Mutex<OpenSession>>)>>);
 
 impl OpenSessions {
-    pub fn get(&self, name: &str) -> Arc<Mutex<Open>> {
+    pub fn get(&self, name: &str, sources: &Sources) -> Arc<Mutex<OpenSession>> {
         let mut sessions = lock(&self.0);
         let known = sessions.extract_if(.., |(known, _)| known == name).next();
-        let (name, open) = known.unwrap_or_else(|| (name.to_owned(), Arc::default()));
+        let (name, session) =
+            known.unwrap_or_else(|| (name.to_owned(), Arc::new(Mutex::new(OpenSession::new(sources)))));
         if sessions.len() == MAX_OPEN {
             sessions.remove(0);
         }
-        sessions.push((name, open.clone()));
-        open
+        sessions.push((name, session.clone()));
+        session
     }
 }
 
-#[derive(Default)]
-pub struct Open {
+pub struct OpenSession {
     pub log: Option<LogFile>,
+    pub reader: LogReader,
     pub history: History,
-    /// Changes whenever the history starts again, which voids what a browser holds of it.
-    pub fold: u32,
-    next_search: Option<Instant>,
+    pub family: Family,
+    /// It changes whenever the log is read from the top. A browser must then drop what it holds of the history.
+    pub generation: u32,
+    next_walk: Instant,
 }
 
-impl Open {
-    /// Catches up with the session's log, if it has one.
-    pub fn update(&mut self, name: &str, sources: &Sources) {
-        let previous = self.log.take();
-        self.log = previous.as_ref().and_then(|log| look_again(log, sources)).or_else(|| self.search(name, sources));
-        let Some(log) = &self.log else { return self.history = History::default() };
-        let previous = previous.filter(|previous| previous.path == log.path);
-        if previous.as_ref().is_some_and(|previous| Stamp::of(previous) == Stamp::of(log)) {
-            return;
-        }
-        if previous.is_none() || !self.history.can_resume(log) {
-            (self.history, self.fold) = (History::default(), fastrand::u32(1..));
-        }
-        // The summary says that the log is damaged, and the follower has logged why.
-        let is_damaged = self.history.read(log, &sources.config).is_err();
-        if is_damaged || now() - log.modified_ms() > ACTIVE_FOR {
-            self.history.settle(&sources.config);
+impl OpenSession {
+    fn new(sources: &Sources) -> Self {
+        Self {
+            log: None,
+            reader: History::reader(sources.config.clone()),
+            history: History::default(),
+            family: Family::default(),
+            generation: 0,
+            next_walk: Instant::now(),
         }
     }
 
-    fn search(&mut self, name: &str, sources: &Sources) -> Option<LogFile> {
+    /// Catches up with the session's log, if it has one, and from time to time with its family.
+    pub fn update(&mut self, name: &str, sources: &Sources) {
         let started = Instant::now();
-        if self.next_search.is_some_and(|due| started < due) {
-            return None;
+        let previous = self.log.take();
+        self.log = previous.as_ref().and_then(|log| current_log(log, sources));
+        let has_lost_log = previous.is_some() && self.log.is_none();
+        let all_logs = (has_lost_log || started >= self.next_walk).then(|| sources.logs().0);
+        if let (None, Some(logs)) = (&self.log, &all_logs) {
+            self.log = in_background_pool(|| find(name, logs, sources));
         }
-        let found = super::aside(|| {
-            // The list shows eight digits of a UUID.
-            let is_short_id = name.len() == 8 && name.bytes().all(|digit| digit.is_ascii_hexdigit());
-            let sessions = locate(&sources.logs().0, name, if is_short_id { Fit::Prefix } else { Fit::Id }).sessions;
-            let [copies] = <[_; 1]>::try_from(Vec::from_iter(sessions.into_values())).ok()?;
-            furthest(copies, &sources.config)
-        });
-        let pause = MIN_SEARCH_PAUSE.max(started.elapsed() * PAUSE_PER_SEARCH);
-        self.next_search = found.is_none().then(|| Instant::now() + pause);
-        found
+        let mut walk_took = started.elapsed();
+
+        if self.log != previous {
+            self.read(sources);
+        }
+        if let Some(logs) = all_logs {
+            let started = Instant::now();
+            let header = self.reader.session().header();
+            self.family = header.map(|header| in_background_pool(|| Family::of(header, &logs))).unwrap_or_default();
+            walk_took += started.elapsed();
+            self.next_walk = Instant::now() + pause_after_walk(walk_took);
+        }
     }
+
+    fn read(&mut self, sources: &Sources) {
+        let Some(log) = &self.log else {
+            *self = Self { next_walk: self.next_walk, ..Self::new(sources) };
+            return;
+        };
+        let mut add = |facts: FactBatch| {
+            if facts.is_first {
+                self.generation = fastrand::u32(1..);
+            }
+            self.history.add(facts, &sources.config);
+        };
+        // The summary says that the log is damaged, and the follower has logged why.
+        let is_damaged = self.reader.read(log, &mut add).is_err();
+        if is_damaged || sources.clock.now() >= self.reader.session().ends_at(log.modified_ms()) {
+            self.reader.finish(add);
+        }
+    }
+}
+
+/// The log of the one session with this label or id. The list's short ids are taken too.
+fn find(name: &str, logs: &[LogFile], sources: &Sources) -> Option<LogFile> {
+    let loosest = if is_short_id(name) { NameMatch::Prefix } else { NameMatch::Id };
+    let mut sessions = SessionIndex::named(logs, name, loosest).sessions;
+    let (_, session) = sessions.pop_first().filter(|_| sessions.is_empty())?;
+    furthest_copy(session.logs, &sources.config).0
 }
 
 /// The log as it is now. An upgrade puts a newer one into the same folder.
-fn look_again(log: &LogFile, sources: &Sources) -> Option<LogFile> {
+fn current_log(log: &LogFile, sources: &Sources) -> Option<LogFile> {
     let folder = log.path.parent().filter(|folder| sources.stores.iter().any(|store| store.contains(folder)));
     Store::new(folder.unwrap_or(&log.path)).ok()?.logs().pop()?.ok()
 }

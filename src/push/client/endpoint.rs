@@ -8,7 +8,7 @@ use hyper::Uri;
 use hyper::header::HeaderMap;
 
 use super::credentials::Credentials;
-use crate::storage::Lane;
+use crate::model::Queue;
 
 /// Shorter values are not redacted. Otherwise a tenant called `1` would garble every status code in the log.
 const MIN_SECRET_BYTES: usize = 4;
@@ -37,7 +37,7 @@ pub struct TlsFiles {
 
 #[derive(Clone)]
 pub struct Endpoint {
-    pub lane: Lane,
+    pub queue: Queue,
     pub protocol: Protocol,
     pub url: Uri,
     pub credentials: Credentials,
@@ -88,7 +88,7 @@ impl std::fmt::Display for Endpoint {
         let server = self.url.authority().map_or("", |server| server.as_str());
         let segments = self.configured_path().split('/');
         let path: Vec<_> = segments.map(|segment| if may_be_token(segment) { "***" } else { segment }).collect();
-        write!(formatter, "{} to {scheme}://{server}{}", self.lane, path.join("/"))
+        write!(formatter, "{} to {scheme}://{server}{}", self.queue, path.join("/"))
     }
 }
 

@@ -24,12 +24,8 @@ pub use credentials::{Credentials, Secret, parse_headers, parse_pairs};
 pub use endpoint::{Endpoint, Protocol, TlsFiles, parse_url};
 pub use result::{Rejection, SendResult};
 
-use crate::encode::identity::Identity;
-use crate::encode::otlp;
-use crate::metrics::truncated;
-use crate::model::Millis;
-use crate::storage::Lane;
-use crate::text::printable;
+use crate::encode::{Identity, otlp};
+use crate::model::{Millis, Queue, printable, truncated};
 use response::{MAX_RESPONSE_BYTES, Response};
 
 /// Batches are joined until a request has this many bytes. By default, gRPC servers accept 4 MiB.
@@ -62,8 +58,8 @@ impl Client {
         Ok(Self { endpoint, identity, http, url })
     }
 
-    pub fn lane(&self) -> Lane {
-        self.endpoint.lane
+    pub fn queue(&self) -> Queue {
+        self.endpoint.queue
     }
 
     /// Sends the joined bodies of some batches, without retrying.
@@ -128,11 +124,11 @@ impl Client {
     }
 
     fn encode(&self, body: &[u8]) -> std::io::Result<Vec<u8>> {
-        let Endpoint { protocol, gzip, lane, .. } = self.endpoint;
+        let Endpoint { protocol, gzip, queue, .. } = self.endpoint;
         if protocol == Protocol::RemoteWrite {
             return Ok(snap::raw::Encoder::new().compress_vec(body)?);
         }
-        let mut message = otlp::request(lane.signal, &self.identity, self.endpoint.url.path(), body);
+        let mut message = otlp::encode_request(queue.signal, &self.identity, self.endpoint.url.path(), body);
         if gzip {
             let mut compressor = GzEncoder::new(Vec::new(), Compression::fast());
             compressor.write_all(&message)?;

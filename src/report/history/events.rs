@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use crate::fold::{Compaction, CompactionOutcome, ContextEvent, Fact, Trigger, What};
-use crate::model::{Millis, Name};
+use crate::model::{Compaction, CompactionOutcome, ContextEvent, Fact, FactKind, Millis, Name, Trigger};
 
 /// One event in a session's context.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -12,7 +11,7 @@ pub struct EventRow {
     pub time: Millis,
     /// The request that it came before, which may be yet to come.
     pub request: u64,
-    /// By how much it changed the estimate.
+    /// By how much it changed the context.
     pub tokens: i64,
     #[serde(flatten)]
     pub change: Change,
@@ -28,15 +27,15 @@ pub enum Change {
     ModelSwitch { from: Name, to: Name },
 }
 
-/// Adds what this fact says to `events`.
-pub fn note(events: &mut Vec<EventRow>, fact: &Fact, request: u64) {
-    let (change, tokens) = match &fact.what {
-        What::Cut(cut) => (Change::Cut { by: cut.by, trigger: None }, cut.added as i64 - cut.removed as i64),
-        What::Injection { from, tokens } => (Change::Injection { producer: from.producer.clone() }, *tokens as i64),
-        What::Switch(switch) => {
+/// Adds what this fact says to `events`. `request` is the number of the next request.
+pub fn add(events: &mut Vec<EventRow>, fact: &Fact, request: u64) {
+    let (change, tokens) = match &fact.kind {
+        FactKind::Cut(cut) => (Change::Cut { by: cut.by, trigger: None }, cut.growth()),
+        FactKind::Injection { from, tokens } => (Change::Injection { producer: from.producer.clone() }, *tokens as i64),
+        FactKind::ModelSwitch(switch) => {
             (Change::ModelSwitch { from: switch.from.model.clone(), to: fact.route.model.clone() }, 0)
         }
-        What::Compaction(Compaction { outcome: CompactionOutcome::Completed, trigger: cause, .. }) => {
+        FactKind::Compaction(Compaction { outcome: CompactionOutcome::Completed, trigger: cause, .. }) => {
             if let Some(EventRow { change: Change::Cut { by: ContextEvent::Compaction, trigger }, .. }) =
                 events.last_mut()
             {
@@ -44,7 +43,7 @@ pub fn note(events: &mut Vec<EventRow>, fact: &Fact, request: u64) {
             }
             return;
         }
-        What::Compaction(compaction) => (Change::FailedCompaction { outcome: compaction.outcome }, 0),
+        FactKind::Compaction(compaction) => (Change::FailedCompaction { outcome: compaction.outcome }, 0),
         _ => return,
     };
     events.push(EventRow { seq: fact.seq, time: fact.time, request, tokens, change });

@@ -1,79 +1,42 @@
-//! Every message that was ever in the context, with when it came and went, so that any request's view is a filter.
-
-use std::collections::BTreeMap;
+//! Every message that was ever in the window, with when it entered and left. The view at any request is a filter.
 
 use foldhash::HashMap;
 use serde::Serialize;
 
-use crate::agent::dsh::{Body, Event, Millis, Name, Role, SurfaceOp};
-use crate::fold::{Category, STALE_PROMPT, vocabulary};
-
-/// Where the formats that keep the system prompt in the request's header have it: before every message.
-const HEADER_PLACE: u64 = 0;
-
-vocabulary! {
-    /// Why a message took the place of others.
-    Removal {
-        Compaction = "compaction",
-        Prune = "prune",
-        Rewrite = "rewrite",
-        /// A newer system prompt or injection.
-        Update = "update",
-    }
-}
+use crate::model::{Category, Fact, FactKind, Millis, Name, Removal, STALE_PROMPT, Tokens, WindowEntry};
 
 /// A message, without its text.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub struct Message {
     pub seq: u64,
     pub time: Millis,
-    pub tokens: u64,
-    /// A tool result that reports an error.
-    pub failed: bool,
-    /// The form that its producer gave it, such as `snapshot`.
-    pub form: Option<Name>,
-    /// Set if it stands in for other messages.
-    pub replaces: Option<Removal>,
-    /// Where the log has it, from 1.
-    #[serde(skip)]
-    pub line: u64,
-    #[serde(skip)]
-    category: Category,
-    #[serde(skip)]
-    source: Name,
-    #[serde(skip)]
-    place: u64,
-    /// How many replies there were when it came.
-    #[serde(skip)]
-    since: u64,
+    pub entry: WindowEntry,
+    /// How many requests the session had made when the message entered.
+    requests_before: u64,
     /// The index of the message that replaced it.
-    #[serde(skip)]
     successor: Option<usize>,
-}
-
-impl Message {
-    /// A system message that is appended.
-    fn new(seq: u64, time: Millis, line: u64, tokens: u64, since: u64) -> Self {
-        let (category, source, place) = (Category::System, Name::default(), seq + 1);
-        let (failed, form, replaces, successor) = Default::default();
-        Self { seq, time, tokens, failed, form, replaces, line, category, source, place, since, successor }
-    }
 }
 
 /// A message as of one request.
 #[derive(Debug, Clone, Serialize)]
-pub struct Shown<'a> {
-    #[serde(flatten)]
+pub struct MessageView<'a> {
+    #[serde(skip)]
     pub message: &'a Message,
+    pub seq: u64,
+    pub time: Millis,
     pub category: Category,
-    /// The tool or producer; empty for the other categories.
-    pub source: &'a str,
-    /// How many requests have carried it, this one included.
+    /// The tool or producer. It is empty in the other categories.
+    pub source: Name,
+    pub form: Option<&'a str>,
+    pub failed: bool,
+    pub tokens: Tokens,
+    /// How many of the session's own requests have carried it, this one included.
     pub requests: u64,
     /// Its tokens, times those requests.
-    pub rent: u64,
+    pub rent: Tokens,
     /// The request before did not carry it.
     pub new: bool,
+    pub replaces: Option<Removal>,
     /// Why it is gone, if it is by then.
     pub removed_by: Option<Removal>,
 }
@@ -82,99 +45,43 @@ pub struct Shown<'a> {
 #[derive(Debug, Default)]
 pub struct Transcript {
     messages: Vec<Message>,
-    /// The index of each visible message, by place.
-    visible: BTreeMap<u64, usize>,
-    replies: u64,
-    inherited: u64,
-    tools: HashMap<Name, Name>,
-    /// The cut that the previous event announced.
-    announced: Option<Removal>,
-    header_prompt: Option<u64>,
+    requests: u64,
+    /// The messages with a lower seq were copied from the parent of a fork.
+    first_own_seq: u64,
+    /// Each change of the system prompt: how many requests came before it, and the new prompt's seq.
+    prompts: Vec<(u64, Option<u64>)>,
 }
 
 impl Transcript {
-    /// Takes an event that the fold has accepted.
-    pub(super) fn note(&mut self, Event { seq, time, body }: Event, line: u64) {
-        let announced = self.announced.take();
-        match body {
-            Body::Message(message, op) => {
-                self.replies += u64::from(matches!(message.role, Role::Assistant(_)));
-                self.add(Message::new(seq, time, line, message.tokens, self.replies), message.role, op, announced);
+    pub(super) fn add(&mut self, fact: Fact) {
+        match fact.kind {
+            FactKind::SessionStarted => self.first_own_seq = self.messages.last().map_or(0, |last| last.seq + 1),
+            FactKind::Request(_) => self.requests += 1,
+            FactKind::MessageEntered(entry) => {
+                let requests_before = self.requests;
+                self.messages.push(Message { seq: fact.seq, time: fact.time, entry, requests_before, successor: None });
             }
-            Body::ToolCall { call_id, tool } => drop(self.tools.insert(call_id, tool)),
-            Body::Summary { .. } => self.announced = Some(Removal::Compaction),
-            Body::Prune => self.announced = Some(Removal::Prune),
-            Body::ForkCut => self.inherited = self.replies,
-            Body::RequestHeader(header) => {
-                let prompt = (header.system_tokens > 0).then_some(header.fingerprints.system);
-                let previous = std::mem::replace(&mut self.header_prompt, prompt);
-                if previous != prompt {
-                    let mut message = Message::new(seq, time, line, header.system_tokens, self.replies);
-                    message.replaces = self.visible.contains_key(&HEADER_PLACE).then_some(Removal::Update);
-                    self.place(Message { place: HEADER_PLACE, ..message }, HEADER_PLACE);
+            FactKind::MessageLeft { seq } => {
+                let successor = self.messages.len().checked_sub(1);
+                if let Some(index) = self.index_of(seq) {
+                    self.messages[index].successor = successor;
                 }
             }
+            FactKind::PromptChanged { seq } => self.prompts.push((self.requests, seq)),
             _ => {}
         }
-    }
-
-    fn add(&mut self, plain: Message, role: Role, op: SurfaceOp, announced: Option<Removal>) {
-        let replaced = match op {
-            SurfaceOp::Append => None,
-            SurfaceOp::Replace { start, end } => self.find(start).zip(self.find(end)),
-        };
-        let mut message = match role {
-            Role::System { .. } => plain,
-            Role::User => Message { category: Category::User, ..plain },
-            Role::Assistant(_) => Message { category: Category::Assistant, ..plain },
-            Role::Injected(from) => {
-                Message { category: Category::Injected, source: from.producer, form: from.form, ..plain }
-            }
-            Role::Tool { call_id, failed, .. } => {
-                let tool = replaced.map(|(first, _)| &first.source).or_else(|| self.tools.get(&call_id));
-                Message {
-                    category: Category::ToolResults,
-                    source: tool.cloned().unwrap_or("unknown".into()),
-                    failed,
-                    ..plain
-                }
-            }
-        };
-        let mut last_place = message.place;
-        if let Some((first, last)) = replaced {
-            (message.place, last_place) = (first.place, last.place);
-            message.replaces = Some(match (message.category, announced) {
-                (Category::System, _) | (Category::Injected, None) => Removal::Update,
-                (_, announced) => announced.unwrap_or(Removal::Rewrite),
-            });
-        }
-        self.place(message, last_place);
-    }
-
-    fn place(&mut self, message: Message, last_place: u64) {
-        let index = self.messages.len();
-        for (_, replaced) in self.visible.extract_if(message.place..=last_place, |_, _| true) {
-            self.messages[replaced].successor = Some(index);
-        }
-        self.visible.insert(message.place, index);
-        self.messages.push(message);
-    }
-
-    pub(super) fn replies(&self) -> u64 {
-        self.replies
-    }
-
-    /// How many of the replies were copied from the parent of a fork.
-    pub(super) fn inherited(&self) -> u64 {
-        self.inherited
     }
 
     pub fn messages(&self) -> &[Message] {
         &self.messages
     }
 
+    fn index_of(&self, seq: u64) -> Option<usize> {
+        self.messages.binary_search_by_key(&seq, |message| message.seq).ok()
+    }
+
     pub fn find(&self, seq: u64) -> Option<&Message> {
-        self.messages.binary_search_by_key(&seq, |message| message.seq).ok().map(|index| &self.messages[index])
+        Some(&self.messages[self.index_of(seq)?])
     }
 
     /// The message that replaced this one.
@@ -182,78 +89,94 @@ impl Transcript {
         Some(&self.messages[message.successor?])
     }
 
-    /// The first request after this message came. `None` if that was a request of the fork's parent.
+    /// The first request after this message entered. `None` for a message that a fork has copied.
     pub fn first_request(&self, message: &Message) -> Option<u64> {
-        Some(message.since.checked_sub(self.inherited)? + 1)
+        (message.seq >= self.first_own_seq).then_some(message.requests_before + 1)
     }
 
-    /// The number, among all replies, of the one that answers this request.
-    fn reply_to(&self, request: Option<u64>) -> u64 {
-        request.map_or(self.replies + 1, |request| self.inherited + request)
+    /// The context as it is now is that of the next request.
+    fn number(&self, request: Option<u64>) -> u64 {
+        request.unwrap_or(self.requests + 1)
     }
 
-    /// The last reply whose request carried this message, if it is gone.
-    fn until(&self, message: &Message) -> Option<u64> {
-        self.successor(message).map(|successor| successor.since)
+    /// The last request before this message left, if it has left.
+    fn last_request(&self, message: &Message) -> Option<u64> {
+        self.successor(message).map(|successor| successor.requests_before)
     }
 
-    /// Whether the message had come by the time of this request.
+    /// Whether the message had entered by the time of this request.
     pub fn precedes(&self, message: &Message, request: Option<u64>) -> bool {
-        message.since < self.reply_to(request)
+        message.requests_before < self.number(request)
     }
 
-    pub fn show<'a>(&'a self, message: &'a Message, request: Option<u64>) -> Shown<'a> {
-        let reply = self.reply_to(request);
-        let removal = self.successor(message).filter(|successor| successor.since < reply);
-        let requests = removal.map_or(reply.min(self.replies), |by| by.since).saturating_sub(message.since);
-        Shown {
+    pub fn view<'a>(&'a self, message: &'a Message, request: Option<u64>) -> MessageView<'a> {
+        let number = self.number(request);
+        let entry = &message.entry;
+        let replaced_by = self.successor(message).filter(|successor| successor.requests_before < number);
+        let last_request = replaced_by.map_or(number.min(self.requests), |successor| successor.requests_before);
+        let requests = last_request.saturating_sub(message.requests_before);
+        MessageView {
             message,
-            category: message.category,
-            source: &message.source,
+            seq: message.seq,
+            time: message.time,
+            category: entry.category,
+            source: entry.source.clone(),
+            form: entry.form.as_deref(),
+            failed: entry.failed,
+            tokens: entry.tokens,
             requests,
-            rent: message.tokens * requests,
-            new: message.since + 1 == reply,
-            removed_by: removal.and_then(|successor| successor.replaces),
+            rent: entry.tokens * requests,
+            new: self.first_request(message) == Some(number),
+            replaces: entry.replaces,
+            removed_by: replaced_by.and_then(|successor| successor.entry.replaces),
         }
     }
 
-    fn in_order(&self, request: Option<u64>, wanted: impl Fn(&Message) -> bool) -> Vec<Shown<'_>> {
-        let mut messages: Vec<_> = self.messages.iter().filter(|message| wanted(message)).collect();
-        messages.sort_by_key(|message| message.place);
-        messages.into_iter().map(|message| self.show(message, request)).collect()
+    fn in_order(&self, request: Option<u64>, is_wanted: impl Fn(&Message) -> bool) -> Vec<MessageView<'_>> {
+        let mut messages: Vec<_> = self.messages.iter().filter(|message| is_wanted(message)).collect();
+        messages.sort_by_key(|message| message.entry.position);
+        messages.into_iter().map(|message| self.view(message, request)).collect()
     }
 
     /// What the model saw at this request, in its order.
-    pub fn visible(&self, request: Option<u64>) -> Vec<Shown<'_>> {
-        let reply = self.reply_to(request);
-        let mut shown = self
-            .in_order(request, |message| message.since < reply && self.until(message).is_none_or(|last| reply <= last));
-        let prompts = shown.iter_mut().filter(|shown| shown.category == Category::System && shown.message.tokens > 0);
-        for stale in prompts.rev().skip(1) {
-            (stale.category, stale.source) = (Category::Injected, STALE_PROMPT);
+    pub fn visible(&self, request: Option<u64>) -> Vec<MessageView<'_>> {
+        let number = self.number(request);
+        let mut views = self.in_order(request, |message| {
+            message.requests_before < number && self.last_request(message).is_none_or(|last| number <= last)
+        });
+        let prompt =
+            self.prompts.iter().rfind(|(requests_before, _)| *requests_before < number).and_then(|(_, seq)| *seq);
+        for view in &mut views {
+            if view.category == Category::System && view.tokens > 0 && Some(view.seq) != prompt {
+                view.category = Category::Injected;
+                view.source = STALE_PROMPT;
+            }
         }
-        shown
+        views
     }
 
     /// What the request before this one carried, and this one does not.
-    pub fn removed(&self, request: Option<u64>) -> Vec<Shown<'_>> {
-        let previous = self.reply_to(request) - 1;
-        self.in_order(request, |message| message.since < previous && self.until(message) == Some(previous))
+    pub fn removed(&self, request: Option<u64>) -> Vec<MessageView<'_>> {
+        let previous = self.number(request) - 1;
+        self.in_order(request, |message| {
+            message.requests_before < previous && self.last_request(message) == Some(previous)
+        })
     }
 
-    /// What a message stands in for, through nested replacements, each with its depth from 0.
-    pub fn behind<'a>(&'a self, message: &'a Message) -> Vec<(usize, &'a Message)> {
+    /// The messages that this one stands in for, through nested replacements, each with its depth from 0.
+    pub fn originals<'a>(&'a self, message: &'a Message) -> Vec<(usize, &'a Message)> {
         let mut replaced_by = HashMap::<u64, Vec<&Message>>::default();
         for earlier in &self.messages {
             if let Some(successor) = self.successor(earlier) {
                 replaced_by.entry(successor.seq).or_default().push(earlier);
             }
         }
-        let (mut found, mut pending) = (Vec::new(), vec![(0_usize, message)]);
+        let mut found = Vec::new();
+        let mut pending = vec![(0_usize, message)];
         while let Some((depth, next)) = pending.pop() {
             found.extend(depth.checked_sub(1).map(|depth| (depth, next)));
             let mut originals = replaced_by.remove(&next.seq).unwrap_or_default();
-            originals.sort_by_key(|original| original.place);
+            originals.sort_by_key(|original| original.entry.position);
             pending.extend(originals.into_iter().rev().map(|original| (depth + 1, original)));
         }
         found

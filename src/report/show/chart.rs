@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use crate::fold::ContextEvent;
-use crate::report::history::Request;
-use crate::report::{Screen, bar, format};
+use crate::model::ContextEvent;
+use crate::report::history::PastRequest;
+use crate::report::table::Screen;
+use crate::report::{bar, format};
 
 const HEIGHT: usize = 10;
 const AXIS_WIDTH: usize = 7;
@@ -13,28 +14,30 @@ const MAX_BAR_WIDTH: usize = 4;
 /// Draws the requests, and returns a sentence on how to read them.
 pub fn write(
     out: &mut impl Write,
-    requests: &[Request],
+    requests: &[PastRequest],
     pinned: Option<u64>,
     width: usize,
     screen: Screen,
 ) -> io::Result<String> {
     let room = width - AXIS_WIDTH;
-    let (group_size, bar_width) = (requests.len().div_ceil(room), (room / requests.len()).clamp(1, MAX_BAR_WIDTH));
+    let group_size = requests.len().div_ceil(room);
+    let bar_width = (room / requests.len()).clamp(1, MAX_BAR_WIDTH);
     let groups: Vec<_> = requests.chunks(group_size).collect();
     let peaks: Vec<_> = groups.iter().flat_map(|group| group.iter().max_by_key(|request| request.row.size())).collect();
     let top = peaks.iter().map(|request| request.row.size()).max().unwrap_or(0);
     let gap = " ".repeat(usize::from(bar_width > 2));
-    let column = |Request { row, .. }: &&Request| {
-        bar::column(&row.context, row.estimate_gap.unwrap_or(0), top, (bar_width - gap.len(), HEIGHT), screen)
+    let column = |PastRequest { row, .. }: &&PastRequest| {
+        bar::column(&row.tokens, row.estimate_gap.unwrap_or(0), top, (bar_width - gap.len(), HEIGHT), screen)
     };
     let columns: Vec<_> = peaks.iter().map(column).collect();
 
-    let marks = |mark: &str, applies: &dyn Fn(&Request) -> bool| -> String {
-        let of_group = |group: &&[Request]| format!("{:bar_width$}", if group.iter().any(applies) { mark } else { "" });
+    let marks = |mark: &str, applies: &dyn Fn(&PastRequest) -> bool| -> String {
+        let of_group =
+            |group: &&[PastRequest]| format!("{:bar_width$}", if group.iter().any(applies) { mark } else { "" });
         groups.iter().map(of_group).collect()
     };
     let mut line = |axis: &str, text: &str| writeln!(out, "{}", format!("{axis:>AXIS_WIDTH$}{text}").trim_end());
-    let is_cut = |(event, _): &(ContextEvent, u64)| *event <= ContextEvent::Rewrite;
+    let is_cut = |(event, _): (ContextEvent, u64)| ContextEvent::CUTS.contains(&event);
     let cuts = marks("✂", &|request| request.row.events.iter().any(is_cut));
     if cuts.contains('✂') {
         line("", &cuts)?;

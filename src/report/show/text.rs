@@ -1,11 +1,12 @@
-//! Goes back to the log for the words of messages.
+//! Goes back to the log for the text of messages.
 
 use std::collections::BTreeMap;
 use std::fs::File;
 
-use crate::agent::dsh::words::{self, Block};
+use crate::agent::dsh::text::{self, Block};
 use crate::report::history::Message;
-use crate::tail::{Cursor, LogError, LogFile, Problem, read_lines};
+use crate::session::LineError;
+use crate::tail::{Cursor, LogError, LogFile, ReadError, read_lines};
 
 /// A message for reading: each block on a new line, behind its label.
 pub fn labelled(blocks: Vec<Block>) -> String {
@@ -19,21 +20,24 @@ pub fn read<'m>(
     messages: impl IntoIterator<Item = &'m Message>,
     mut take: impl FnMut(&'m Message, Vec<Block>),
 ) -> Result<(), LogError> {
-    let mut wanted: BTreeMap<_, _> = messages.into_iter().map(|message| (message.line, message)).collect();
+    let mut wanted: BTreeMap<_, _> = messages.into_iter().map(|message| (message.entry.line, message)).collect();
     let mut line = 0;
     let mut read = || {
-        read_lines(&mut File::open(&log.path)?, log.compressed, &mut Cursor::default(), log.size, |text| {
+        read_lines(&mut File::open(&log.path)?, log.compressed, &mut Cursor::default(), log.size, |bytes| {
             line += 1;
             if let Some(next) = wanted.first_entry().filter(|next| *next.key() == line) {
-                take(next.remove(), words::blocks(text).map_err(|error| Problem::Line { line, error: error.into() })?);
+                take(
+                    next.remove(),
+                    text::blocks(bytes).map_err(|error| LineError::Event { line, error: error.into() })?,
+                );
             }
             // Stopping here also keeps clear of damage further on, which the fold has reported.
-            if wanted.is_empty() { Err(Problem::Stopped) } else { Ok(()) }
+            if wanted.is_empty() { Err(ReadError::Stopped) } else { Ok(()) }
         })
     };
     match read() {
-        Ok(()) | Err(Problem::Stopped) => Ok(()),
-        Err(problem) => Err(problem.at(&log.path)),
+        Ok(()) | Err(ReadError::Stopped) => Ok(()),
+        Err(error) => Err(error.at(&log.path)),
     }
 }
 

@@ -13,7 +13,8 @@ import { ROOT } from "./route.js";
  * @property {string} label
  * @property {string} session
  * @property {number} created_at
- * @property {string | null} parent
+ * @property {string | null} parent The parent's id.
+ * @property {string | null} parent_label
  * @property {"root" | "fork" | "subagent"} kind
  * @property {string} project
  * @property {string | null} model
@@ -63,7 +64,7 @@ import { ROOT } from "./route.js";
  * @property {Record<string, number> | null} todos
  * @property {Graph | null} graph
  *
- * @typedef {Omit<Row, "label"> & Details} Summary
+ * @typedef {Omit<Row, "label" | "parent_label"> & Details} Summary
  *
  * @typedef {object} RequestRow
  * @property {number} request
@@ -97,7 +98,9 @@ import { ROOT } from "./route.js";
  * @property {number} from
  * @property {RequestRow[]} requests
  * @property {EventRow[]} events
+ * @property {string | null} parent The parent's label, like those of the children.
  * @property {string[]} subagents
+ * @property {string[]} forks
  *
  * @typedef {object} Message
  * @property {number} seq

@@ -196,9 +196,7 @@ export function listView(main, signal) {
     if (!listing) throw new Error("the page is turned off");
     if (listing.whole) past.clear();
     // A session that has just gone quiet keeps its last figures until its log is read again.
-    for (const row of [...(listing.whole ? [] : (previous?.live ?? [])), ...listing.past]) {
-      if (row.last_activity >= (past.get(row.label)?.last_activity ?? 0)) past.set(row.label, row);
-    }
+    for (const row of [...(listing.whole ? [] : (previous?.live ?? [])), ...listing.past]) past.set(row.label, row);
     draw();
     return listing.unread === 0 ? 2000 : past.size < PAGE_ROWS ? 100 : 500;
   }, signal);

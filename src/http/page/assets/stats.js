@@ -25,7 +25,7 @@ export const tile = (title, value, detail = null, alarming = false) =>
 const sessionLink = (id) => h("a", { href: sessionUrl(id), class: "id", "data-key": id }, name(shortId(id)));
 
 /** @type {(session: Session) => Child[]} */
-export function title({ label, summary, live }) {
+export function title({ label, summary, live, parent }) {
   const kinship = summary.kind === "subagent" ? words.subagentOf : words.forkOf;
   return [
     h("h1", {}, name(summary.project)),
@@ -36,7 +36,7 @@ export function title({ label, summary, live }) {
       { class: "about" },
       h("span", { class: "id" }, name(label)),
       summary.model && h("span", { title: summary.provider }, name(summary.model)),
-      summary.parent && h("span", {}, `${kinship} `, sessionLink(summary.parent)),
+      parent && h("span", {}, `${kinship} `, sessionLink(parent)),
       h("span", {}, age(summary.last_activity)),
     ),
   ];
@@ -69,11 +69,14 @@ function progress(counts) {
 }
 
 /** The cards that only some sessions have. @type {(session: Session) => Child[]} */
-export function extras({ summary: { todos, graph }, subagents }) {
+export function extras({ summary: { todos, graph }, subagents, forks }) {
   const omitted = Object.entries(graph?.omitted ?? {}).filter(([, amount]) => amount > 0);
   const omissions = omitted.map(([kind, amount]) => `${term(kind)} ${count(amount)}`).join(" · ");
   /** @type {(id: string, ...children: Child[]) => HTMLElement} */
   const card = (id, ...children) => h("section", { class: "card", id }, ...children);
+  /** @type {(id: "subagents" | "forks", labels: string[]) => Child} */
+  const links = (id, labels) =>
+    labels.length > 0 && card(id, heading(words[id]), h("div", { class: "links" }, ...labels.map(sessionLink)));
   return [
     todos && card("todos", heading(words.todos), ...progress(todos)),
     graph &&
@@ -87,11 +90,7 @@ export function extras({ summary: { todos, graph }, subagents }) {
         ...progress(graph.work),
         omissions && h("p", { class: "hint" }, `${words.omitted}: ${omissions}`),
       ),
-    subagents.length > 0 &&
-      card(
-        "subagents",
-        heading(words.subagents),
-        h("div", { class: "links" }, ...[...new Set(subagents)].map(sessionLink)),
-      ),
+    links("subagents", subagents),
+    links("forks", forks),
   ];
 }

@@ -7,19 +7,14 @@
  * @type {(rows: Row[]) => {row: Row, depth: number}[]}
  */
 export function asTree(rows) {
-  const byId = Map.groupBy(rows, (row) => row.session);
+  const byLabel = new Map(rows.map((row) => [row.label, row]));
   /** @type {Map<Row | null, Set<Row>>} */
   const children = new Map();
   /** @type {Set<Row>} */
   const placed = new Set();
 
-  // Ids can be reused, so the parent is the last of that id to be created before the child. That also rules out loops.
   /** @type {(child: Row) => Row | null} */
-  const parentOf = (child) => {
-    const namesakes = (child.kind === "subagent" && byId.get(child.parent ?? "")) || [];
-    const earlier = namesakes.filter((row) => row.created_at < child.created_at);
-    return earlier.sort((a, b) => b.created_at - a.created_at)[0] ?? null;
-  };
+  const parentOf = (child) => (child.kind === "subagent" && byLabel.get(child.parent_label ?? "")) || null;
   for (const first of rows) {
     for (let row = /** @type {Row | null} */ (first); row && !placed.has(row);) {
       const parent = parentOf(row);

@@ -78,6 +78,7 @@ export const english = {
   pendingWake: "wake pending",
   omitted: "Omitted",
   subagents: "Subagents",
+  forks: "Forks",
   subagentOf: "subagent of",
   forkOf: "fork of",
   turns: counted("turn"),

@@ -74,6 +74,7 @@ export const chinese = {
   pendingWake: "等待唤醒",
   omitted: "已省略",
   subagents: "子智能体",
+  forks: "分叉",
   subagentOf: "子智能体，父会话",
   forkOf: "分叉自",
   turns: (count) => `${count} 轮`,

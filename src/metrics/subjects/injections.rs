@@ -1,0 +1,60 @@
+//! Messages that the agent and its plugins add to a context.
+
+use crate::metrics::descriptor::{Text, metrics, text};
+use crate::metrics::recorder::{Counters, FactContext, Gauges, Subject};
+use crate::model::{Category, Fact, FactKind};
+use crate::session::{Lineage, Summary};
+
+pub const SUBJECT: Subject = Subject { metrics: METRICS, count, show };
+
+metrics! {
+    /// Messages that the harness and its plugins have added to the session.
+    SessionInjections: Gauge "dsh_session_injections" per Session {}
+        "Where do plugins talk the most?" => "topk(5, dsh_session_injections / dsh_session_steps)";
+
+    /// Messages added by the harness and its plugins. Summaries are not among them.
+    Injections: Counter "dsh_injections_total" per Project { producer: Text, form: Text }
+        "Who injects most often?" => "sum by (producer) (increase(dsh_injections_total[1d]))";
+
+    /// Estimated tokens of those messages.
+    InjectedTokens: Counter "dsh_injection_tokens_total" per Project { producer: Text, form: Text }
+        "Who injects the most?" => "sum by (producer) (increase(dsh_injection_tokens_total[1d]))";
+
+    /// Injected tokens times the requests that carried them. It adds up to the sent tokens of the category injected.
+    Rent: Counter "dsh_injection_rent_tokens_total" per Project { producer: Text }
+        "Whose injections cost the most over time?"
+        => "topk(5, sum by (producer) (increase(dsh_injection_rent_tokens_total[7d])))";
+
+    /// Skills injected into a context.
+    Skills: Counter "dsh_skill_invocations_total" per Project { skill: Text }
+        "Which skills are used?" => "sum by (skill) (increase(dsh_skill_invocations_total[7d]))";
+
+    /// Estimated tokens of those skills.
+    SkillTokens: Counter "dsh_skill_tokens_total" per Project { skill: Text }
+        "Which skills are heavy?"
+        => "sum by (skill) (increase(dsh_skill_tokens_total[7d])) / sum by (skill) (increase(dsh_skill_invocations_total[7d]))";
+}
+
+fn count(counters: &mut Counters, fact: &Fact, _: FactContext) {
+    match &fact.kind {
+        FactKind::Injection { from, tokens } => {
+            let form = from.form.as_deref().unwrap_or("none");
+            counters.add(Injections { producer: text(&from.producer), form: text(form) }, 1);
+            counters.add(InjectedTokens { producer: text(&from.producer), form: text(form) }, *tokens);
+            if let Some(skill) = &from.skill {
+                counters.add(Skills { skill: text(skill) }, 1);
+                counters.add(SkillTokens { skill: text(skill) }, *tokens);
+            }
+        }
+        FactKind::Request(request) => {
+            for rent in request.rent.iter().filter(|rent| rent.category == Category::Injected) {
+                counters.add(Rent { producer: text(&rent.source) }, rent.tokens);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn show(gauges: &mut Gauges, session: &Summary, _: &Lineage) {
+    gauges.set(SessionInjections {}, session.totals.injections);
+}

@@ -1,0 +1,24 @@
+//! Reads sessions. Every command gets its facts through the one [`SessionReader`], from a file or from pushed lines.
+//!
+//! The rules about sessions are here too: when one has ended, which copy of it wins, and who its parent is.
+
+mod headers;
+mod index;
+mod lineage;
+mod log_reader;
+mod reader;
+mod scan;
+mod spawn;
+mod summary;
+mod totals;
+
+pub use index::{NameMatch, SessionIndex};
+pub use lineage::{Lineage, Relative, parent_in};
+pub use log_reader::{LogReader, contain_panic};
+pub use reader::{
+    ACTIVE_FOR, FactBatch, LineError, Origin, SENDER_LABEL, SessionLabels, SessionReader, SessionSnapshot,
+};
+pub use scan::{Scan, Scanned, furthest_copy, latest_after, scan};
+pub use spawn::{Subagent, SubagentSpawn};
+pub use summary::{Progress, Summary};
+pub use totals::Totals;
