@@ -1,8 +1,9 @@
 //! Counts each fact once, commits it, and only then shows the new totals. Nothing else writes the state or the registry.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use super::roots::Roots;
 use super::startup::Startup;
 use crate::config::Config;
 use crate::encode::{Batch, BatchEncoder};
@@ -13,7 +14,7 @@ use crate::model::{Clock, DAY, DropCause, Millis, Queue, SessionKey};
 use crate::push::Report;
 use crate::session::{FactBatch, SessionSnapshot, SubagentSpawn};
 use crate::storage::{Changes, Delivery, Error, Meta, OutboxConfig, SessionRecord, State, StoredBatch};
-use crate::tail::{Fingerprint, PathKey};
+use crate::tail::{Finder, Fingerprint, PathKey};
 use crate::throttle::Throttle;
 
 /// What is to be pushed is committed early once it takes this much memory. On a full disk, no more than this is kept.
@@ -39,6 +40,7 @@ pub struct Aggregator {
     pub(super) options: AggregatorOptions,
     state: State,
     meta: Meta,
+    roots: Roots,
     registry: Arc<Mutex<Registry>>,
     /// `None` once this process has caught up with the stores.
     startup: Option<Startup>,
@@ -70,6 +72,7 @@ impl Aggregator {
         let unseen = state.take_unseen_first_samples().unwrap_or_default();
         let mut aggregator = Self {
             startup: Some(Startup::new(&meta, totals, unseen)),
+            roots: Roots::of(&state)?,
             deltas: Deltas::new(options.encoder.takes_genai_metrics()),
             limiter: CardinalityLimiter::new(limits, live, state.label_uses()?),
             registry: Arc::new(Mutex::new(registry)),
@@ -117,11 +120,19 @@ impl Aggregator {
         self.state.finished_logs()
     }
 
-    /// Counts those facts that are new and not from before the state's start.
-    pub(super) fn count(&mut self, batch: FactBatch) -> Result<(), Error> {
+    /// Notes the roots that the finder saw in a poll that began at `time`.
+    pub(super) fn note_look(&mut self, finder: &Finder, time: Millis) {
+        self.roots.note_look(finder.stores(), finder.roots(), time, self.meta.count_from, &mut self.changes);
+    }
+
+    /// Counts those facts that are new and do not belong to `backfill`. The gateway's facts have no `session_path`.
+    pub(super) fn count(&mut self, batch: FactBatch, session_path: Option<&Path>) -> Result<(), Error> {
         let FactBatch { header, labels, last_activity, mut facts, .. } = batch;
         let AggregatorOptions { encoder, config, clock, .. } = &self.options;
-        let before = self.session(&header.key)?;
+        let before = self.session(&header.key)?.unwrap_or_else(|| SessionRecord {
+            count_from: session_path.and_then(|path| self.roots.count_from(path)).unwrap_or(self.meta.count_from),
+            ..SessionRecord::default()
+        });
         let mut record = SessionRecord { delegated_by: header.delegated_by().cloned(), ..before.clone() };
         record.marks.advance(&facts, last_activity);
         if record != before {
@@ -131,7 +142,7 @@ impl Aggregator {
             self.changes.spawns.extend(facts.iter().filter_map(|fact| SubagentSpawn::of(&header, fact)));
         }
 
-        facts.retain(|fact| fact.time >= self.meta.count_from);
+        facts.retain(|fact| fact.time >= before.count_from);
         let now = clock.now();
         let mut registry = lock(&self.registry);
         for fact in &facts {
@@ -167,10 +178,10 @@ impl Aggregator {
         Ok(())
     }
 
-    fn session(&self, key: &SessionKey) -> Result<SessionRecord, Error> {
+    fn session(&self, key: &SessionKey) -> Result<Option<SessionRecord>, Error> {
         match self.changes.sessions.get(key) {
-            Some(record) => Ok(record.clone()),
-            None => Ok(self.state.session(key)?.unwrap_or_default()),
+            Some(record) => Ok(Some(record.clone())),
+            None => self.state.session(key),
         }
     }
 
@@ -205,7 +216,7 @@ impl Aggregator {
         drop(registry);
         self.add(Series::of(exporter::DroppedRequests {}), dropped);
         for (key, time) in delivered {
-            let record = self.session(&key)?;
+            let Some(record) = self.session(&key)? else { continue };
             self.changes.sessions.insert(key, SessionRecord { delivered: time.max(record.delivered), ..record });
         }
         Ok(())
@@ -232,6 +243,7 @@ impl Aggregator {
         for (series, value) in self.deltas.take() {
             self.limiter.add(series, &value, now);
         }
+        self.roots.save_look(&mut self.changes);
         let updates = match self.state.commit(&self.limiter.changes, &self.changes, now) {
             Ok(updates) => updates,
             Err(Error::Database(error)) => return self.note_unwritable(&error),

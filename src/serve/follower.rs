@@ -188,7 +188,7 @@ impl Follower {
     /// Handles one message, if any comes by the deadline. Returns whether to go on.
     fn receive(&mut self, deadline: Instant) -> Result<bool, Error> {
         match self.messages.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-            Ok(Message::Facts(facts)) => self.aggregator.count(facts)?,
+            Ok(Message::Facts(facts, session_path)) => self.aggregator.count(facts, session_path.as_deref())?,
             Ok(Message::Read(results)) => {
                 self.queue.finish_group(results.iter().map(|result| result.change.key()));
                 results.into_iter().try_for_each(|result| self.take_read(result))?;
@@ -222,12 +222,13 @@ impl Follower {
     }
 
     fn poll(&mut self) -> Result<(), Error> {
+        let now = self.now();
         self.finder.poll(self.open_logs.values().map(|open| open.change.session_path.as_path()));
+        self.aggregator.note_look(&self.finder, now);
         // This comes first, so that a log that has just changed, as after the host slept, is not closed unread.
         self.queue_changes();
         self.has_polled = true;
 
-        let now = self.now();
         let idle = self.open_logs.extract_if(|key, open| open.close_at <= now && !self.queue.holds(*key));
         for (_, OpenLog { change, reader, .. }) in idle.collect::<Vec<_>>() {
             reader.map_or(Ok(()), |reader| self.close_log(&change, reader))?;
@@ -267,7 +268,7 @@ impl Follower {
 
     fn take_read(&mut self, result: ReadResult) -> Result<(), Error> {
         let ReadResult { change, reader, outcome, last_facts, bytes, took } = result;
-        last_facts.map_or(Ok(()), |facts| self.aggregator.count(facts))?;
+        last_facts.map_or(Ok(()), |facts| self.aggregator.count(facts, Some(&change.session_path)))?;
         self.aggregator.add(Series::of(exporter::ReadBytes {}), bytes);
         self.finder.note_reading(&change.session_path, outcome.as_ref().map(drop), took);
         let was_open = self.open_logs.remove(&change.key()).is_some();
@@ -295,7 +296,7 @@ impl Follower {
     /// Drops a log's reader. The log counts as finished only once none of its requests could still be scraped.
     fn close_log(&mut self, change: &Change, mut reader: Box<LogReader>) -> Result<(), Error> {
         let mut counted = Ok(());
-        reader.finish(|facts| counted = self.aggregator.count(facts));
+        reader.finish(|facts| counted = self.aggregator.count(facts, Some(&change.session_path)));
         let last_event = reader.session().active_until(change.log.modified_ms()) - ACTIVE_FOR;
         let requests_expire = last_event + MAX_REQUEST_AGE;
         if self.now() < requests_expire {

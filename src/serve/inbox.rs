@@ -1,5 +1,6 @@
 //! How other threads talk to the loop.
 
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -19,7 +20,8 @@ const CAPACITY: usize = 32;
 pub type OnCommit = Box<dyn FnOnce() + Send>;
 
 pub enum Message {
-    Facts(FactBatch),
+    /// Some facts, with their session's folder if they come from a store.
+    Facts(FactBatch, Option<PathBuf>),
     Read(Vec<ReadResult>),
     /// The gateway has taken a batch of this session.
     Ingested(Box<SessionSnapshot>, OnCommit),
@@ -64,7 +66,7 @@ impl Inbox {
 
     /// Has the new ones among these facts counted.
     pub fn count(&self, facts: FactBatch) {
-        self.send(Message::Facts(facts));
+        self.send(Message::Facts(facts, None));
     }
 
     /// Has a session's gauges shown, and `on_commit` called after the next commit.

@@ -8,6 +8,7 @@ mod inbox;
 mod push_workers;
 mod read_queue;
 mod reader_pool;
+mod roots;
 mod startup;
 
 pub use aggregator::{Aggregator, AggregatorOptions};

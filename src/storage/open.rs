@@ -104,7 +104,7 @@ pub fn read_only(folder: &Path) -> Result<Option<Connection>, Error> {
 }
 
 /// 0 for a database that holds no state yet.
-fn format_version(database: &Connection) -> Result<i32, Error> {
+pub fn format_version(database: &Connection) -> Result<i32, Error> {
     let number = |query| database.query_row(query, [], |row| row.get::<_, i32>(0));
     match (number("PRAGMA application_id")?, number("PRAGMA user_version")?) {
         (APPLICATION_ID, version @ 1..=FORMAT_VERSION) => Ok(version),

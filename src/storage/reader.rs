@@ -8,9 +8,9 @@ use rusqlite::Connection;
 use super::error::Error;
 use super::meta::Meta;
 use super::outbox::{self, QueuedBatch};
-use super::{open, spawns, totals};
+use super::{open, roots, sessions, spawns, totals};
 use crate::metrics::{Series, Value};
-use crate::model::{Destination, Queue};
+use crate::model::{Destination, Millis, Queue, SessionKey};
 use crate::session::{Subagent, SubagentSpawn};
 
 /// A connection that cannot write. It sees what has been committed.
@@ -27,6 +27,21 @@ impl StateReader {
 
     pub fn meta(&self) -> Result<Meta, Error> {
         Ok(Meta::read(&self.database, self.born)?)
+    }
+
+    /// From which time `serve` counts the session in this log. Earlier facts belong to `backfill`. `None` if `serve`
+    /// has not met the log's store yet.
+    ///
+    /// Until `serve` has named its stores, the answer is the state's start, which all of those stores will get.
+    pub fn counted_from(&self, key: &SessionKey, log: &Path) -> Result<Option<Millis>, Error> {
+        let database = &self.database;
+        if open::format_version(database)? < roots::SINCE_FORMAT || roots::last_look(database)?.is_none() {
+            return Ok(Some(self.meta()?.count_from));
+        }
+        match sessions::read(database, key)? {
+            Some(session) => Ok(Some(session.count_from)),
+            None => Ok(roots::earliest_above(log, |root| roots::read(database, root))?),
+        }
     }
 
     /// See [`outbox::page`].

@@ -14,6 +14,8 @@ use crate::session::Relative;
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct SessionRecord {
     pub marks: Marks,
+    /// `serve` counts the facts from this time on. Earlier facts belong to `backfill`.
+    pub count_from: Millis,
     /// The id of a subagent's parent.
     pub delegated_by: Option<Name>,
     /// Scrapers have seen the requests up to this time.
@@ -21,7 +23,8 @@ pub struct SessionRecord {
 }
 
 pub fn read(database: &Connection, key: &SessionKey) -> rusqlite::Result<Option<SessionRecord>> {
-    let query = "SELECT fold_version, ordinals, latest, counted_before, delegated_by, delivered FROM sessions
+    let query =
+        "SELECT fold_version, ordinals, latest, counted_before, delegated_by, delivered, count_from FROM sessions
                  WHERE agent = ? AND id = ? AND created_at = ?";
     let read = |row: &Row| {
         let mut marks = Marks { latest: row.get(2)?, counted_before: row.get(3)?, ..Marks::default() };
@@ -32,13 +35,13 @@ pub fn read(database: &Connection, key: &SessionKey) -> rusqlite::Result<Option<
             marks.adopt();
         }
         let delegated_by = row.get::<_, Option<String>>(4)?.map(Name::from);
-        Ok(SessionRecord { marks, delegated_by, delivered: row.get(5)? })
+        Ok(SessionRecord { marks, delegated_by, delivered: row.get(5)?, count_from: row.get(6)? })
     };
     database.prepare_cached(query)?.query_row((key.agent.into_str(), key.id.as_str(), key.created_at), read).optional()
 }
 
 pub fn write(database: &Connection, key: &SessionKey, record: &SessionRecord) -> rusqlite::Result<()> {
-    let SessionRecord { marks, delegated_by, delivered } = record;
+    let SessionRecord { marks, delegated_by, delivered, count_from } = record;
     let row = (
         key.agent.into_str(),
         key.id.as_str(),
@@ -49,8 +52,9 @@ pub fn write(database: &Connection, key: &SessionKey, record: &SessionRecord) ->
         marks.latest,
         marks.counted_before,
         delivered,
+        count_from,
     );
-    execute(database, "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+    execute(database, "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 }
 
 /// The session with the greatest of these keys.

@@ -14,7 +14,7 @@ use super::outbox::{self, Delivery, OutboxConfig, StoredBatch};
 use super::reader::StateReader;
 use super::sessions::{self, SessionRecord};
 use super::totals::{self, StoredTotal};
-use super::{id, logs, open, spawns, unseen};
+use super::{id, logs, open, roots, spawns, unseen};
 use crate::metrics::{LabelUse, RequestSamples, Series, SeriesChanges, Update, Value};
 use crate::model::{Destination, DropCause, Header, Millis, Name, Queue, SessionKey};
 use crate::session::{Lineage, SubagentSpawn};
@@ -36,6 +36,10 @@ pub struct Changes {
     pub sessions: BTreeMap<SessionKey, SessionRecord>,
     /// `None` is for a log that is gone.
     pub finished_logs: BTreeMap<PathKey, Option<Fingerprint>>,
+    /// The roots that were met for the first time, and from when they count.
+    pub roots: Vec<(PathKey, Millis)>,
+    /// When the stores were last looked at, if that is to be written.
+    pub last_look: Option<Millis>,
     /// Whether the stores have now been read to their end.
     pub caught_up: bool,
     pub batches: VecDeque<(Queue, StoredBatch)>,
@@ -50,6 +54,8 @@ impl Changes {
     pub fn is_empty(&self) -> bool {
         self.sessions.is_empty()
             && self.finished_logs.is_empty()
+            && self.roots.is_empty()
+            && self.last_look.is_none()
             && !self.caught_up
             && self.batches.is_empty()
             && self.spawns.is_empty()
@@ -84,7 +90,9 @@ impl State {
              WHERE count_from <= ?1 AND NOT caught_up AND NOT EXISTS (SELECT * FROM sessions)",
             [start],
         )?;
-        Ok(state.meta()?.count_from)
+        let start = state.meta()?.count_from;
+        state.database.execute("UPDATE roots SET count_from = max(count_from, ?)", [start])?;
+        Ok(start)
     }
 
     /// Whether [`Self::postpone_start`] could move the start of the state in this folder now.
@@ -100,6 +108,14 @@ impl State {
 
     pub fn finished_logs(&self) -> Result<Vec<(PathKey, Fingerprint)>, Error> {
         Ok(logs::read(&self.database)?)
+    }
+
+    pub fn roots(&self) -> Result<Vec<(PathKey, Millis)>, Error> {
+        Ok(roots::read_all(&self.database)?)
+    }
+
+    pub fn last_look(&self) -> Result<Option<Millis>, Error> {
+        Ok(roots::last_look(&self.database)?)
     }
 
     pub fn totals(&self) -> Result<Vec<StoredTotal>, Error> {
@@ -165,6 +181,12 @@ impl State {
         }
         for (&key, &fingerprint) in &changes.finished_logs {
             logs::write(&transaction, key, fingerprint)?;
+        }
+        for &(root, count_from) in &changes.roots {
+            roots::write(&transaction, root, count_from)?;
+        }
+        if let Some(time) = changes.last_look {
+            transaction.execute("UPDATE meta SET last_look = ?", [time])?;
         }
         for spawn in &changes.spawns {
             spawns::write(&transaction, spawn, now)?;

@@ -320,6 +320,15 @@ impl Finder {
         }
     }
 
+    pub fn stores(&self) -> &[Store] {
+        &self.stores
+    }
+
+    /// The paths that the stores matched at the last poll.
+    pub fn roots(&self) -> impl Iterator<Item = &Path> {
+        self.roots.iter().map(|(root, _)| root.as_path())
+    }
+
     pub fn take_changes(&mut self) -> Vec<Change> {
         std::mem::take(&mut self.changes)
     }

@@ -83,6 +83,11 @@ impl Store {
         std::path::absolute(home.as_deref().unwrap_or(path)).map(|path| Self(path.components().collect()))
     }
 
+    /// The path or glob, made absolute.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
     /// Whether this path lies in the store.
     pub fn contains(&self, path: &Path) -> bool {
         let pattern = Pattern::new(&self.0.to_string_lossy());
