@@ -60,7 +60,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let config = arguments.input.config()?;
+    let config = if arguments.demo.is_on { arguments.input.named_config()? } else { arguments.input.config()? };
     let push = arguments.push.config(None, arguments.demo.is_on)?;
     if push.endpoints.is_empty() && arguments.openmetrics.is_none() {
         print_error("say where the past should go: --remote-write.url, --otlp.endpoint or --openmetrics");

@@ -21,12 +21,32 @@ pub struct Input {
     stores: Vec<Store>,
 
     /// A TOML file with prices, compaction thresholds, limits, project names and labels for stores
+    ///
+    /// [default: dsh-exporter/config.toml in the platform's config folder, such as ~/.config, if it exists]
     #[arg(long, env = "DSH_EXPORTER_CONFIG", value_name = "FILE")]
     config: Option<PathBuf>,
 }
 
+/// Where the config file is looked for when no option names one. `None` if there is no home folder.
+pub fn default_config_file() -> Option<PathBuf> {
+    let platform = etcetera::base_strategy::choose_native_strategy().ok()?;
+    // macOS keeps ~/Library/Preferences for its own property lists.
+    let folder = if cfg!(target_os = "macos") { platform.data_dir() } else { platform.config_dir() };
+    Some(folder.join("dsh-exporter").join("config.toml"))
+}
+
 impl Input {
+    /// The config that the option names, or else the one in the platform's config folder.
     pub fn config(&self) -> anyhow::Result<Arc<Config>> {
+        // A link that leads nowhere is an error, and not a missing file.
+        let found = default_config_file().filter(|path| self.config.is_none() && path.symlink_metadata().is_ok());
+        let Some(path) = found else { return self.named_config() };
+        tracing::info!("using the config file {}", path.display());
+        Ok(Arc::new(Config::load(&path, is_own_label)?))
+    }
+
+    /// Only the config that the option names. A demo takes this one, since the user's own is about real sessions.
+    pub fn named_config(&self) -> anyhow::Result<Arc<Config>> {
         let config = self.config.as_deref().map(|path| Config::load(path, is_own_label)).transpose()?;
         Ok(Arc::new(config.unwrap_or_default()))
     }

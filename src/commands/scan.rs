@@ -7,13 +7,13 @@ use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 
-use super::options::Input;
-use super::terminal::{print_error, progress_bar};
+use super::options::{Input, default_config_file};
+use super::terminal::{print_error, print_warning, progress_bar};
 use super::time;
 use crate::config::Config;
 use crate::lock;
 use crate::model::{Clock, FactKind, Millis, SessionKey};
-use crate::report::{Breakdown, Dimension, RequestRow, Screen, request_table, session_table};
+use crate::report::{Breakdown, ConfigAdvice, Dimension, RequestRow, Screen, request_table, session_table};
 use crate::session::{FactBatch, Scan, Scanned, scan};
 use crate::tail::{LogError, LogFile};
 
@@ -54,13 +54,32 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         eprintln!("There are no session logs yet. --store names another place to look.");
     }
     let mut out = BufWriter::new(io::stdout().lock());
+    let advice = Mutex::new(ConfigAdvice::default());
     let printed = match arguments.by {
-        Some(by) => print_breakdown(&mut out, by, logs, &arguments, &config, &mut errors),
-        None => print_sessions(&mut out, logs, &arguments, &config, &mut errors),
+        Some(by) => print_breakdown(&mut out, by, logs, &arguments, &config, &advice, &mut errors),
+        None => print_sessions(&mut out, logs, &arguments, &config, &advice, &mut errors),
     };
+    let advice = lock(&advice);
+    let printed = printed.and_then(|()| print_missing_prices(&mut out, &advice, &arguments, &config));
     let printed = printed.and_then(|()| out.flush());
+    advice.warnings(&config).iter().for_each(print_warning);
     errors.iter().for_each(print_error);
     if errors.is_empty() { Ok(printed.map(|()| ExitCode::SUCCESS)?) } else { Ok(ExitCode::FAILURE) }
+}
+
+fn print_missing_prices(
+    out: &mut impl Write,
+    advice: &ConfigAdvice,
+    arguments: &Arguments,
+    config: &Config,
+) -> io::Result<()> {
+    let shows_costs = !matches!(arguments.by, Some(Dimension::Tool | Dimension::Producer));
+    if arguments.json || !shows_costs {
+        return Ok(());
+    }
+    let path = config.path.clone().or_else(default_config_file);
+    let file = path.map_or("a file, and name it with --config".into(), |path| path.display().to_string());
+    advice.write_missing_prices(out, config, &file, arguments.since, Screen::of_stdout())
 }
 
 fn show_progress(logs: &[LogFile]) -> impl Fn(&LogFile) + Sync + use<> {
@@ -78,9 +97,11 @@ fn print_sessions(
     logs: Vec<LogFile>,
     arguments: &Arguments,
     config: &Arc<Config>,
+    advice: &Mutex<ConfigAdvice>,
     errors: &mut Vec<LogError>,
 ) -> io::Result<()> {
     let gather = |rows: &mut Vec<RequestRow>, batch: FactBatch| {
+        lock(advice).add(&batch);
         for fact in batch.facts.iter().filter(|fact| arguments.requests && fact.time >= arguments.since) {
             if let FactKind::Request(request) = &fact.kind {
                 rows.push(RequestRow::new(fact, request, &config.prices));
@@ -103,7 +124,7 @@ fn print_sessions(
         (false, true) => {
             for (index, scanned) in sessions.iter().filter(|scanned| !scanned.gathered.is_empty()).enumerate() {
                 out.write_all(if index == 0 { b"" } else { b"\n" })?;
-                request_table(out, &scanned.summary, &scanned.gathered, screen)?;
+                request_table(out, &scanned.summary, &scanned.gathered, &config.currency, screen)?;
             }
             Ok(())
         }
@@ -113,6 +134,7 @@ fn print_sessions(
                 out,
                 &sessions.iter().map(|scanned| &*scanned.summary).collect::<Vec<_>>(),
                 limit,
+                &config.currency,
                 screen,
                 Clock::System.now(),
             )
@@ -140,11 +162,13 @@ fn print_breakdown(
     mut logs: Vec<LogFile>,
     arguments: &Arguments,
     config: &Arc<Config>,
+    advice: &Mutex<ConfigAdvice>,
     errors: &mut Vec<LogError>,
 ) -> io::Result<()> {
     let breakdown = loop {
         let breakdown = Mutex::new(Breakdown::new(by));
         let gather = |(): &mut (), batch: FactBatch| {
+            lock(advice).add(&batch);
             let mut breakdown = lock(&breakdown);
             for fact in batch.facts.iter().filter(|fact| fact.time >= arguments.since) {
                 breakdown.add(fact, &batch.labels.project, &config.prices);
@@ -164,6 +188,6 @@ fn print_breakdown(
     match arguments.json {
         true => breakdown.json_rows().iter().try_for_each(|row| print_json(out, row)),
         false if breakdown.is_empty() => writeln!(out, "0 requests"),
-        false => breakdown.write_table(out, Screen::of_stdout()),
+        false => breakdown.write_table(out, &config.currency, Screen::of_stdout()),
     }
 }

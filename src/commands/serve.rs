@@ -78,7 +78,7 @@ fn count_from(text: &str) -> Result<CountFrom, String> {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let config = arguments.input.config()?;
+    let config = if arguments.demo.is_on { arguments.input.named_config()? } else { arguments.input.config()? };
     let push = arguments.push.config(arguments.push_schedule.interval, arguments.demo.is_on)?;
     let mut server =
         Server::bind(&arguments.listen, arguments.web_config.as_deref()).map_err(|error| anyhow!("{error}"))?;

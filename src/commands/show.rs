@@ -72,7 +72,17 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let is_overview = arguments.search.is_none() && arguments.recall.is_none();
     let family = if is_overview { Family::of(header, &logs) } else { Family::default() };
     let screen = Screen::of_stdout();
-    let show = Show { log: &log, history: &history, summary: &summary, family: &family, screen, request, all, full };
+    let show = Show {
+        log: &log,
+        history: &history,
+        summary: &summary,
+        family: &family,
+        currency: &config.currency,
+        screen,
+        request,
+        all,
+        full,
+    };
     let mut out = BufWriter::new(io::stdout().lock());
     let shown = match (&arguments.search, arguments.recall) {
         (Some(text), _) => show::search(&show, &mut out, text),

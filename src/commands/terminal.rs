@@ -13,6 +13,11 @@ pub fn print_error(error: impl std::fmt::Display) {
     let _ = writeln!(anstream::stderr(), "{style}error:{style:#} {error:#}");
 }
 
+pub fn print_warning(warning: impl std::fmt::Display) {
+    let style = anstyle::AnsiColor::Yellow.on_default().bold();
+    let _ = writeln!(anstream::stderr(), "{style}warning:{style:#} {warning}");
+}
+
 /// A bar on a terminal's standard error. It stays hidden while the work may yet prove short.
 pub fn progress_bar(bytes: u64) -> impl Fn(u64) + Sync {
     let style = indicatif::ProgressStyle::with_template("{wide_bar} {bytes} of {total_bytes}, {eta} left");

@@ -21,14 +21,21 @@ pub struct ProjectRule {
     name: LabelValue,
 }
 
+impl ProjectRule {
+    /// Whether the pattern matches this working directory or a folder above it.
+    pub fn matches(&self, cwd: &str) -> bool {
+        let cwd = cwd.replace('\\', "/");
+        Path::new(cwd.trim_end_matches('/')).ancestors().any(|folder| self.pattern.matches(&folder.to_string_lossy()))
+    }
+}
+
 /// The first rule that matches the working directory or a folder above it, or else the directory's own name.
 pub fn project(cwd: Option<&str>, rules: &[ProjectRule], homes: [Option<&Path>; 2]) -> Name {
     let Some(cwd) = cwd else { return "none".into() };
     // The log may come from another system than this one.
     let cwd = cwd.replace('\\', "/");
     let path = Path::new(cwd.trim_end_matches('/'));
-    let applies = |rule: &&ProjectRule| path.ancestors().any(|folder| rule.pattern.matches(&folder.to_string_lossy()));
-    if let Some(rule) = rules.iter().find(applies) {
+    if let Some(rule) = rules.iter().find(|rule| rule.matches(&cwd)) {
         return rule.name.0.clone();
     }
     let parts: Vec<_> = cwd.split('/').filter(|part| !part.is_empty()).collect();

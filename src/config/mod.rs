@@ -16,7 +16,7 @@ pub use limits::Limits;
 pub use threshold::{Threshold, ThresholdInput, ThresholdSource};
 
 use crate::agent::dsh::layout;
-use crate::model::{Header, Name};
+use crate::model::{Header, Name, Route};
 use crate::price::{Catalog, Currency, DaysOff, PriceRule, Prices};
 use crate::tail::Store;
 use labels::{ProjectRule, StoreRule};
@@ -25,11 +25,15 @@ use threshold::ThresholdRule;
 /// Everything that a user can set in the file.
 #[derive(Debug)]
 pub struct Config {
+    /// The file that was read, if any.
+    pub path: Option<PathBuf>,
     pub prices: Prices,
     pub currency: Currency,
     pub limits: Limits,
     thresholds: Vec<ThresholdRule>,
+    threshold_lines: Vec<usize>,
     projects: Vec<ProjectRule>,
+    project_lines: Vec<usize>,
     stores: Vec<(Store, StoreLabels)>,
     home: Option<PathBuf>,
 }
@@ -38,8 +42,8 @@ pub struct Config {
 #[serde(default, deny_unknown_fields)]
 struct File {
     limits: Limits,
-    threshold: Vec<Located<ThresholdRule>>,
-    project: Vec<ProjectRule>,
+    threshold: Vec<Spanned<Located<ThresholdRule>>>,
+    project: Vec<Spanned<ProjectRule>>,
     store: Vec<StoreRule>,
     price: Vec<Located<PriceRule>>,
     days_off: DaysOff,
@@ -108,7 +112,8 @@ impl Config {
     /// A store may have no label whose name `is_taken`.
     pub fn load(path: &Path, is_taken: fn(&str) -> bool) -> Result<Self, Error> {
         let load = || Self::parse(&std::fs::read_to_string(path)?, path.parent().unwrap_or(path), is_taken);
-        load().map_err(|cause| Error { path: path.to_owned(), cause })
+        let config = load().map_err(|cause| Error { path: path.to_owned(), cause })?;
+        Ok(Self { path: Some(path.to_owned()), ..config })
     }
 
     /// Relative paths in `text` start from `folder`.
@@ -123,14 +128,34 @@ impl Config {
         };
         let catalog = file.catalog.map(|table| table.load(folder)).transpose().map_err(with_line)?.unwrap_or_default();
         Ok(Self {
+            path: None,
             prices: Prices::new(tables(file.price), file.days_off, catalog, line_at).map_err(with_line)?,
             currency: file.currency,
             limits: file.limits,
-            thresholds: tables(file.threshold),
-            projects: file.project,
+            threshold_lines: file.threshold.iter().map(|rule| line_at(rule.span().start)).collect(),
+            thresholds: file.threshold.into_iter().map(|rule| rule.into_inner().0).collect(),
+            project_lines: file.project.iter().map(|rule| line_at(rule.span().start)).collect(),
+            projects: file.project.into_iter().map(Spanned::into_inner).collect(),
             stores: file.store.into_iter().map(locate).collect::<Result<_, _>>()?,
             home: std::env::home_dir(),
         })
+    }
+
+    /// A warning for each rule that matches none of these routes or working directories.
+    pub fn unmatched_rules(&self, routes: &[&Route], working_directories: &[&str]) -> Vec<String> {
+        let mut warnings = self.prices.unmatched_rules(routes.iter().copied());
+        for (rule, line) in self.thresholds.iter().zip(&self.threshold_lines) {
+            if !routes.iter().any(|route| rule.matches(route)) {
+                warnings.push(format!("line {line}: the threshold matches no route"));
+            }
+        }
+        for (rule, line) in self.projects.iter().zip(&self.project_lines) {
+            if !working_directories.iter().any(|cwd| rule.matches(cwd)) {
+                warnings.push(format!("line {line}: the project's pattern matches no working directory"));
+            }
+        }
+        let Some(path) = &self.path else { return warnings };
+        warnings.into_iter().map(|warning| format!("{}: {warning}", path.display())).collect()
     }
 
     /// The stores that the file names.

@@ -73,16 +73,20 @@ impl TryFrom<Fields> for ThresholdRule {
     }
 }
 
+impl ThresholdRule {
+    pub fn matches(&self, route: &Route) -> bool {
+        let matches = |pattern: &Option<Pattern>, text| pattern.as_ref().is_none_or(|pattern| pattern.matches(text));
+        matches(&self.0.provider, &route.provider) && matches(&self.0.model, &route.model)
+    }
+}
+
 pub fn of(input: ThresholdInput, rules: &[ThresholdRule]) -> Option<Threshold> {
     let ThresholdInput { header, route, window, max_output } = input;
-    let matches = |pattern: &Option<Pattern>, text: &str| pattern.as_ref().is_none_or(|pattern| pattern.matches(text));
-    let mut rules = rules.iter().map(|rule| &rule.0);
-    let (rule, source) =
-        match rules.find(|rule| matches(&rule.provider, &route.provider) && matches(&rule.model, &route.model)) {
-            Some(Fields { auto: Some(false), .. }) => return None,
-            Some(rule) => (rule, ThresholdSource::Configured),
-            None => (&Fields::default(), ThresholdSource::Assumed),
-        };
+    let (rule, source) = match rules.iter().find(|rule| rule.matches(route)).map(|rule| &rule.0) {
+        Some(Fields { auto: Some(false), .. }) => return None,
+        Some(rule) => (rule, ThresholdSource::Configured),
+        None => (&Fields::default(), ThresholdSource::Assumed),
+    };
     if let Some(tokens) = rule.tokens {
         return Some(Threshold { tokens: tokens.get(), source });
     }

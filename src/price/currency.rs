@@ -18,9 +18,18 @@ pub struct Currency {
 impl Currency {
     /// Converts and formats an amount of US dollars. A cost too small to show gives `<$0.01`, so it does not look free.
     pub fn format(&self, usd: f64) -> String {
+        self.with_decimals(usd, self.decimals)
+    }
+
+    /// The same with two more decimals, for the small cost of one request.
+    pub fn format_precisely(&self, usd: f64) -> String {
+        self.with_decimals(usd, self.decimals + 2)
+    }
+
+    fn with_decimals(&self, usd: f64, decimals: u8) -> String {
         let symbol = &self.symbol;
-        let decimals = usize::from(self.decimals);
-        let smallest = 0.1_f64.powi(self.decimals.into());
+        let smallest = 0.1_f64.powi(decimals.into());
+        let decimals = usize::from(decimals);
         let amount = usd.abs() * self.per_usd;
         let rounds_to_zero = amount < smallest / 2.0;
         if rounds_to_zero && usd > 0.0 {

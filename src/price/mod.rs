@@ -22,7 +22,8 @@ mod value;
 
 pub use calendar::DaysOff;
 pub use catalog::Catalog;
+pub use cost::Cost;
 pub use currency::Currency;
 pub use prices::Prices;
-pub use rates::{PriceSource, Rates};
+pub use rates::PriceSource;
 pub use rule::PriceRule;

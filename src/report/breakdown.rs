@@ -6,10 +6,11 @@ use std::io::{self, Write};
 use foldhash::HashMap;
 use jiff::tz::TimeZone;
 
+use super::breaks::break_table;
 use super::table::{self, Cell, Column, Screen};
 use super::{bar, format};
 use crate::model::{Category, DAY, Fact, FactKind, Name, Route, ToolOutcome};
-use crate::price::Prices;
+use crate::price::{Currency, Prices};
 use crate::session::Totals;
 
 /// What to group by.
@@ -148,7 +149,7 @@ impl Breakdown {
         ["TOOL", "PRODUCER", "MODEL", "PROJECT", "DAY"][self.by as usize]
     }
 
-    pub fn write_table(&self, out: &mut impl Write, screen: Screen) -> io::Result<()> {
+    pub fn write_table(&self, out: &mut impl Write, currency: &Currency, screen: Screen) -> io::Result<()> {
         let (first, number) = (Column::text(self.title(), 0), Column::number);
         let name = |name: &str| Cell::name(name, Screen { width: screen.width.map(|width| width * 2), ..screen });
         let tokens = |count| Cell::from(format::tokens(count));
@@ -196,16 +197,15 @@ impl Breakdown {
                 table::write(out, screen, columns, &sources.map(row).collect::<Vec<_>>())?;
                 writeln!(out, "\nRENT: injected tokens, sent again with each later request.")?;
             }
-            _ => return self.write_totals(out, screen),
+            _ => return self.write_totals(out, currency, screen),
         }
         writeln!(out, "SHARE: of the {} estimated tokens that were sent.", format::tokens(self.all_sent))
     }
 
-    fn write_totals(&self, out: &mut impl Write, screen: Screen) -> io::Result<()> {
-        let row = |(name, provider, totals): (Name, &Name, &Totals)| -> [Cell; 9] {
+    fn write_totals(&self, out: &mut impl Write, currency: &Currency, screen: Screen) -> io::Result<()> {
+        let row = |(name, provider, totals): (Name, &Name, &Totals)| -> [Cell; 10] {
             [
-                Cell::from(if provider.is_empty() { name.into() } else { format!("{name} ({provider})") })
-                    .clipped(screen.width.map_or(usize::MAX, |width| (width * 9 / 20).max(10))),
+                if provider.is_empty() { Cell::wide_name(&name, screen) } else { Cell::route(&name, provider, screen) },
                 totals.requests.to_string().into(),
                 bar::stacked(&totals.sent, totals.sent_gap, None, bar::width(screen), screen),
                 format::tokens(totals.sent.total()).into(),
@@ -213,7 +213,8 @@ impl Breakdown {
                 format::percent(totals.usage.cache_read, totals.usage.prompt()).into(),
                 format::tokens(totals.usage.output).into(),
                 totals.compactions.to_string().into(),
-                format::cost(totals).into(),
+                format::cost(totals.breaks.cost(), currency).into(),
+                format::total_cost(totals, currency).into(),
             ]
         };
         let columns = [
@@ -225,9 +226,12 @@ impl Breakdown {
             Column::number("CACHED", 3),
             Column::number("OUTPUT", 4),
             Column::number("COMPACTIONS", 5),
+            Column::number("BREAKS", 3),
             Column::number("COST", 0),
         ];
         table::write(out, screen, columns, &self.sorted_totals().into_iter().map(row).collect::<Vec<_>>())?;
-        writeln!(out, "\n{}", bar::legend(screen))
+        writeln!(out, "\n{}", bar::legend(screen))?;
+        writeln!(out, "BREAKS: the part of the cost that cache breaks caused.")?;
+        break_table(out, &self.totals.values().map(|totals| &totals.breaks).collect(), currency, screen)
     }
 }

@@ -5,6 +5,7 @@ use jiff::tz::TimeZone;
 
 use crate::agent::dsh::names::bare_id;
 use crate::model::Millis;
+use crate::price::{Cost, Currency};
 use crate::session::Totals;
 
 /// Stands for a figure that is not known.
@@ -32,13 +33,25 @@ pub fn known_tokens(count: Option<u64>) -> String {
     count.map_or(UNKNOWN.into(), tokens)
 }
 
-pub fn usd(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.005 { "<$0.01".into() } else { format!("${amount:.2}") }
+/// The sum of a cost's two parts, with `≈` if it holds a list price.
+pub fn cost(cost: Cost, currency: &Currency) -> String {
+    marked(cost, |usd| currency.format(usd))
 }
 
-/// A cost, with `+` if some tokens have no price.
-pub fn cost(totals: &Totals) -> String {
-    totals.cost_usd.map_or(UNKNOWN.into(), |cost| usd(cost) + if totals.unpriced_tokens > 0 { "+" } else { "" })
+/// The same for one request, with more decimals.
+pub fn request_cost(cost: Cost, currency: &Currency) -> String {
+    marked(cost, |usd| currency.format_precisely(usd))
+}
+
+fn marked(cost: Cost, format: impl Fn(f64) -> String) -> String {
+    let mark = if cost.list.is_some() { "≈" } else { "" };
+    cost.total().map_or(UNKNOWN.into(), |usd| format!("{mark}{}", format(usd)))
+}
+
+/// The cost of many calls, with `+` if it leaves out tokens that have no price at all.
+pub fn total_cost(totals: &Totals, currency: &Currency) -> String {
+    let is_short = totals.uncosted_tokens > 0 && totals.cost.total().is_some();
+    cost(totals.cost, currency) + if is_short { "+" } else { "" }
 }
 
 pub fn percent(part: u64, whole: u64) -> String {

@@ -2,6 +2,8 @@
 
 mod bar;
 mod breakdown;
+mod breaks;
+mod config_advice;
 pub mod format;
 pub mod history;
 mod requests;
@@ -10,6 +12,7 @@ pub mod show;
 mod table;
 
 pub use breakdown::{Breakdown, Dimension};
+pub use config_advice::ConfigAdvice;
 pub use requests::{RequestRow, request_table};
 pub use sessions::session_table;
 pub use table::Screen;

@@ -10,7 +10,7 @@ use super::{bar, format};
 use crate::model::{
     CacheBreak, Composition, ContextEvent, ContextEvents, Estimate, Fact, Millis, Name, Request, Usage,
 };
-use crate::price::Prices;
+use crate::price::{Cost, Currency, Prices};
 use crate::session::Summary;
 
 /// The field names are those of `scan --json --requests`.
@@ -30,11 +30,21 @@ pub struct RequestRow {
     pub usage: Option<Usage>,
     /// The provider's count of the prompt minus the estimate.
     pub estimate_gap: Option<i64>,
-    pub cost_usd: Option<f64>,
+    #[serde(flatten)]
+    pub cost: Cost,
     pub latency_ms: Option<u64>,
     #[serde(serialize_with = "as_map")]
     pub events: ContextEvents,
-    pub cache_break: Option<CacheBreak>,
+    pub cache_break: Option<BreakRow>,
+}
+
+/// A request's cache break, and what the lost tokens cost beyond the price of a cache read.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct BreakRow {
+    #[serde(flatten)]
+    pub lost: CacheBreak,
+    #[serde(flatten)]
+    pub cost: Cost,
 }
 
 fn as_map<S: Serializer>(events: &ContextEvents, serializer: S) -> Result<S::Ok, S::Error> {
@@ -55,10 +65,10 @@ impl RequestRow {
             tokens: request.tokens,
             usage: request.usage,
             estimate_gap: request.gap(),
-            cost_usd: request.usage.and_then(|usage| prices.cost(fact, &usage)),
+            cost: request.usage.map(|usage| prices.cost(fact, &usage)).unwrap_or_default(),
             latency_ms: request.latency.map(|latency| latency.as_millis() as u64),
             events: request.events,
-            cache_break: request.cache_break,
+            cache_break: request.cache_break.map(|lost| BreakRow { lost, cost: prices.cost_of_break(fact, request) }),
         }
     }
 
@@ -68,13 +78,16 @@ impl RequestRow {
     }
 
     /// What changed the context before this request, in a few words.
-    fn remarks(&self) -> String {
+    fn remarks(&self, currency: &Currency) -> String {
         let events = self.events.iter().map(|(event, tokens)| match event {
             ContextEvent::Injection => format!("injection +{}", format::tokens(tokens)),
             ContextEvent::ModelSwitch => format!("switch to {}", self.model),
             cut => format!("✂ {} -{}", cut.into_str(), format::tokens(tokens)),
         });
-        let cache_break = self.cache_break.map(|lost| format!("cache break ({})", lost.cause.into_str()));
+        let cache_break = self.cache_break.map(|BreakRow { lost, cost }| {
+            let extra = cost.total().map(|_| format!(" {}", format::request_cost(cost, currency)));
+            format!("cache break ({}){}", lost.cause.into_str(), extra.unwrap_or_default())
+        });
         events.chain(cache_break).collect::<Vec<_>>().join(", ")
     }
 }
@@ -84,6 +97,7 @@ pub fn request_table(
     out: &mut impl Write,
     session: &Summary,
     requests: &[RequestRow],
+    currency: &Currency,
     screen: Screen,
 ) -> io::Result<()> {
     let bar_width = bar::width(screen) + 4;
@@ -101,8 +115,8 @@ pub fn request_table(
                 .usage
                 .map_or(format::UNKNOWN.into(), |usage| format::percent(usage.cache_read, usage.prompt()))
                 .into(),
-            request.cost_usd.map_or(format::UNKNOWN.into(), |cost| format!("${cost:.4}")).into(),
-            request.remarks().into(),
+            format::request_cost(request.cost, currency).into(),
+            request.remarks(currency).into(),
         ]
     };
     let columns = [

@@ -6,9 +6,11 @@ use std::iter::successors;
 
 use anstyle::{AnsiColor, Style};
 
+use super::breaks::break_table;
 use super::table::{self, Cell, Column, Screen};
 use super::{bar, format};
 use crate::model::{Millis, SessionKind};
+use crate::price::{Cost, Currency};
 use crate::session::{Summary, parent_in};
 
 /// From this share of its threshold on, a session's headroom is highlighted.
@@ -37,6 +39,7 @@ pub fn session_table(
     out: &mut impl Write,
     sessions: &[&Summary],
     limit: usize,
+    currency: &Currency,
     screen: Screen,
     now: Millis,
 ) -> io::Result<()> {
@@ -57,7 +60,7 @@ pub fn session_table(
             format::tokens(session.tokens.total()).into(),
             format::known_tokens(session.projected).into(),
             headroom,
-            format::cost(&session.totals).into(),
+            format::total_cost(&session.totals, currency).into(),
         ]
     };
     let columns = [
@@ -85,11 +88,13 @@ pub fn session_table(
     let requests: u64 = sessions.iter().map(|session| session.totals.requests).sum();
     write!(out, "\n{}\n", bar::legend(screen))?;
     write!(out, "{}, {}", format::plural(sessions.len(), "session"), format::plural(requests as usize, "request"))?;
-    if let Some(cost) = sessions.iter().filter_map(|session| session.totals.cost_usd).reduce(|a, b| a + b) {
-        write!(out, ", {}", format::usd(cost))?;
+    let cost: Cost = sessions.iter().map(|session| session.totals.cost).sum();
+    if cost.total().is_some() {
+        write!(out, ", {}", format::cost(cost, currency))?;
     }
-    match sessions.iter().map(|session| session.totals.unpriced_tokens).sum() {
-        0 => writeln!(out),
-        unpriced => writeln!(out, ", {} tokens without a price", format::tokens(unpriced)),
+    match sessions.iter().map(|session| session.totals.uncosted_tokens).sum() {
+        0 => writeln!(out)?,
+        uncosted => writeln!(out, ", {} tokens without a price", format::tokens(uncosted))?,
     }
+    break_table(out, &sessions.iter().map(|session| &session.totals.breaks).collect(), currency, screen)
 }

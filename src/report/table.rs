@@ -55,6 +55,16 @@ impl Cell {
         Self::from(text).clipped(screen.width.map_or(usize::MAX, |width| (width / 5).clamp(10, MAX_NAME_WIDTH)))
     }
 
+    /// A model with its provider. It gets more room than another name.
+    pub fn route(model: &str, provider: &str, screen: Screen) -> Self {
+        Self::wide_name(&format!("{model} ({provider})"), screen)
+    }
+
+    /// A name that is the only text in its row.
+    pub fn wide_name(text: &str, screen: Screen) -> Self {
+        Self::from(text).clipped(screen.width.map_or(usize::MAX, |width| (width * 9 / 20).max(10)))
+    }
+
     /// At most `limit` columns of a cell that is not painted, with an ellipsis if there was more.
     pub fn clipped(&self, limit: usize) -> Self {
         if self.width <= limit {

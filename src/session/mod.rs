@@ -2,6 +2,7 @@
 //!
 //! The rules about sessions are here too: when one has ended, which copy of it wins, and who its parent is.
 
+mod breaks;
 mod headers;
 mod index;
 mod lineage;
@@ -12,6 +13,7 @@ mod spawn;
 mod summary;
 mod totals;
 
+pub use breaks::{BreakGroup, Breaks};
 pub use index::{NameMatch, SessionIndex};
 pub use lineage::{Lineage, Relative, parent_in};
 pub use log_reader::{LogReader, contain_panic};

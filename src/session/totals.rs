@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::breaks::{BreakGroup, Breaks};
 use crate::model::{BreakCause, Composition, Estimate, Fact, FactKind, Purpose, Request, Tokens, Usage};
-use crate::price::Prices;
+use crate::price::{Cost, Prices};
 
 /// What some facts add up to: those of a session, a day, a model. The fields are those of `scan --json`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -31,10 +32,15 @@ pub struct Totals {
     pub usage: Usage,
     pub summary_usage: Usage,
     pub preparation_usage: Usage,
-    /// The cost of the calls that have a price. `None` if none has.
-    pub cost_usd: Option<f64>,
+    #[serde(flatten)]
+    pub cost: Cost,
+    /// Tokens on routes without a price of their own, whether or not they have a list cost.
     pub unpriced_tokens: Tokens,
+    /// Those of them that have no list cost either.
+    pub uncosted_tokens: Tokens,
     pub cache_breaks: BTreeMap<BreakCause, u64>,
+    #[serde(rename = "cache_breaks_by_route")]
+    pub breaks: Breaks,
     pub timing: Timing,
 }
 
@@ -63,19 +69,31 @@ impl Totals {
                 self.tool_calls += 1;
                 self.timing.tool_ms += millis(call.duration);
             }
-            FactKind::Request(request) => self.add_request(request),
+            FactKind::Request(request) => {
+                self.add_request(request);
+                if let Some(cache_break) = request.cache_break {
+                    self.breaks.add(&BreakGroup::of_one(cache_break, &fact.route, prices.cost_of_break(fact, request)));
+                }
+            }
             FactKind::Usage { purpose, usage } => {
                 match purpose {
                     Purpose::Request => self.usage += *usage,
                     Purpose::Summary => self.summary_usage += *usage,
                     Purpose::Preparation => self.preparation_usage += *usage,
                 }
-                match prices.cost(fact, usage) {
-                    Some(cost) => *self.cost_usd.get_or_insert(0.0) += cost,
-                    None => self.unpriced_tokens += usage.total(),
-                }
+                self.add_cost(prices.cost(fact, usage), usage.total());
             }
             _ => {}
+        }
+    }
+
+    fn add_cost(&mut self, cost: Cost, tokens: Tokens) {
+        self.cost += cost;
+        if cost.known.is_none() {
+            self.unpriced_tokens += tokens;
+        }
+        if cost.total().is_none() {
+            self.uncosted_tokens += tokens;
         }
     }
 

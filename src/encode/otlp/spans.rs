@@ -126,13 +126,16 @@ impl SpanBuilder<'_> {
             .with(genai::TIME_TO_FIRST_CHUNK, request.time_to_first_token)
             .with(genai::COMPACTED, request.compacted);
         if let Some(usage) = &request.usage {
-            attributes = attributes
+            let cost = self.session.prices.cost(self.fact, usage);
+            attributes = self
+                .with_cost_of_break(attributes, request)
                 .with(genai::INPUT_TOKENS, usage.prompt())
                 .with(genai::OUTPUT_TOKENS, usage.output)
                 .with(genai::CACHE_READ_TOKENS, usage.cache_read)
                 .with(genai::CACHE_WRITE_TOKENS, usage.cache_write)
                 .with(genai::REASONING_TOKENS, Some(usage.reasoning).filter(|tokens| *tokens > 0))
-                .with("dsh.cost_usd", self.session.prices.cost(self.fact, usage));
+                .with("dsh.cost_usd", cost.known)
+                .with("dsh.list_cost_usd", cost.list);
         }
         self.model_call(request.started, request.latency, attributes)
     }
@@ -141,9 +144,13 @@ impl SpanBuilder<'_> {
         let Self { session, fact } = self;
         let attributes = session
             .switch_attributes(fact, switch, &fact.route, request.window)
-            .with("dsh.cache.lost_tokens", request.lost_by_switch())
-            .with("dsh.cache.lost_cost_usd", session.prices.cost_of_break(fact, request));
-        self.switch(switch, attributes)
+            .with("dsh.cache.lost_tokens", request.lost_by_switch());
+        self.switch(switch, self.with_cost_of_break(attributes, request))
+    }
+
+    fn with_cost_of_break(&self, attributes: Attributes, request: &Request) -> Attributes {
+        let cost = self.session.prices.cost_of_break(self.fact, request);
+        attributes.with("dsh.cache.lost_cost_usd", cost.known).with("dsh.cache.lost_list_cost_usd", cost.list)
     }
 
     fn switch(&self, switch: &ModelSwitch, attributes: Attributes) -> Span {

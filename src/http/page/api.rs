@@ -21,6 +21,7 @@ use super::open::OpenSessions;
 use super::sources::Sources;
 use crate::lock;
 use crate::model::{Millis, Name, SessionKey};
+use crate::price::Currency;
 use crate::report::history::{EventRow, MessageView, PastRequest};
 use crate::session::Summary;
 
@@ -100,6 +101,7 @@ struct SessionQuery {
 struct SessionUpdate<'a> {
     label: Name,
     summary: &'a Summary,
+    currency: &'a Currency,
     live: bool,
     has_log: bool,
     fold: u32,
@@ -126,6 +128,7 @@ async fn session(State(api): State<Arc<Api>>, Path(name): Path<String>, Query(qu
         let from = if query.fold == Some(open.generation) { query.from.min(history.requests.len()) } else { 0 };
         json(&SessionUpdate {
             summary: from_log.as_ref().or(active.as_ref().map(|active| &active.snapshot.summary))?,
+            currency: &sources.config.currency,
             live: active.is_some(),
             has_log: from_log.is_some(),
             label,

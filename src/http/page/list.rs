@@ -12,6 +12,7 @@ use serde::Serialize;
 use super::sources::{Sources, in_background_pool, pause_after_walk};
 use crate::lock;
 use crate::model::{Composition, Millis, Name, SessionKey, SessionKind};
+use crate::price::{Cost, Currency};
 use crate::session::{Progress, Scan, Summary, parent_in};
 use crate::tail::{Fingerprint, LogFile};
 
@@ -40,8 +41,10 @@ struct Row {
     projected: Option<u64>,
     headroom: Option<u64>,
     pressure_ratio: Option<f64>,
-    cost_usd: Option<f64>,
+    #[serde(flatten)]
+    cost: Cost,
     unpriced_tokens: u64,
+    uncosted_tokens: u64,
     incomplete: bool,
 }
 
@@ -62,8 +65,9 @@ impl Row {
             projected: summary.projected,
             headroom: summary.headroom,
             pressure_ratio: summary.pressure_ratio,
-            cost_usd: summary.totals.cost_usd,
+            cost: summary.totals.cost,
             unpriced_tokens: summary.totals.unpriced_tokens,
+            uncosted_tokens: summary.totals.uncosted_tokens,
             incomplete: summary.incomplete,
         }
     }
@@ -107,6 +111,7 @@ pub struct PastSessions {
 pub struct Listing {
     version: Millis,
     whole: bool,
+    currency: Currency,
     past: Vec<Row>,
     live: Vec<Row>,
     unread: Option<usize>,
@@ -129,6 +134,7 @@ pub fn listing(cache: &Arc<Mutex<PastSessions>>, sources: &Arc<Sources>, since: 
     Listing {
         version: past.version,
         whole,
+        currency: sources.config.currency.clone(),
         past: changed.map(|session| session.row.clone()).collect(),
         live: live.collect(),
         unread: past.unread,

@@ -18,12 +18,19 @@ metrics! {
     /// What the lost tokens cost beyond the price of a cache read. It is part of dsh_cost_usd_total.
     BreakCost: Counter "dsh_cache_break_cost_usd_total" per Route { cause: BreakCause }
         "What would keeping the cache save?" => "sum by (cause) (increase(dsh_cache_break_cost_usd_total[30d]))";
+
+    /// The same at list prices, on routes without a price of their own. It is part of dsh_list_cost_usd_total.
+    BreakListCost: Counter "dsh_cache_break_list_cost_usd_total" per Route { cause: BreakCause }
+        "On which gateway do breaks cost the most?"
+        => "sum by (provider) (increase(dsh_cache_break_list_cost_usd_total[30d]))";
 }
 
 fn count(counters: &mut Counters, fact: &Fact, context: FactContext) {
     let FactKind::Request(request) = &fact.kind else { return };
-    let Some(CacheBreak { cause, lost_tokens }) = request.cache_break else { return };
+    let Some(CacheBreak { cause, lost_tokens, .. }) = request.cache_break else { return };
     counters.add(Breaks { cause }, 1);
     counters.add(LostTokens { cause }, lost_tokens);
-    counters.add(BreakCost { cause }, context.prices.cost_of_break(fact, request));
+    let cost = context.prices.cost_of_break(fact, request);
+    counters.add(BreakCost { cause }, cost.known);
+    counters.add(BreakListCost { cause }, cost.list);
 }

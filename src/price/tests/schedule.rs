@@ -1,7 +1,7 @@
 //! Prices that depend on the date, the hour and the calendar.
 
 use super::support::*;
-use crate::price::{PriceSource, Rates};
+use crate::price::rates::{PriceSource, Rates};
 
 const DEEPSEEK: &str = "deepseek-official";
 const FLASH: &str = "deepseek-v4-flash";

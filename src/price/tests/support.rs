@@ -2,7 +2,8 @@ use std::path::Path;
 
 use crate::config::Config;
 use crate::model::{Millis, Route};
-use crate::price::{PriceSource, Prices, Rates};
+use crate::price::Prices;
+use crate::price::rates::{PriceSource, Rates};
 
 pub const ACME: &str = "[[price]]\nprovider = 'acme'\nmodels = ['m']\ninput = 1\ncache_read = 0.1\noutput = 4\n";
 /// A Monday, outside DeepSeek's peak hours.

@@ -10,8 +10,10 @@ use super::messages::context_messages;
 use super::view::Show;
 use crate::model::{Composition, Counts, Millis, ToolSchema};
 use crate::report::bar;
+use crate::report::breaks::break_table;
 use crate::report::format::{self, known_tokens, percent, plural, tokens};
 use crate::report::history::{Change, EventRow, PastRequest};
+use crate::report::requests::BreakRow;
 use crate::report::table::{self, Cell, Column, Screen};
 use crate::session::{ACTIVE_FOR, Summary};
 
@@ -22,6 +24,7 @@ const CHART_WIDTH: usize = 120;
 
 pub fn overview(show: &Show, out: &mut impl Write, now: Millis) -> anyhow::Result<()> {
     stats(show, out, now)?;
+    break_table(out, &show.summary.totals.breaks, show.currency, show.screen)?;
     match show.request.and_then(|number| show.history.request(number)) {
         Some(request) => context_at(show, out, request)?,
         None => context_now(show, out)?,
@@ -57,12 +60,17 @@ fn stats(show: &Show, out: &mut impl Write, now: Millis) -> io::Result<()> {
     }
     about.extend(session.incomplete.then(|| "incomplete".into()));
     let count = |count: u64, noun| plural(count as usize, noun);
+    let at_list_price = match (totals.cost.known, totals.cost.list) {
+        (_, None) => "",
+        (None, Some(_)) => " at list price",
+        (Some(_), Some(_)) => ", partly at list price",
+    };
     let work = [
         count(totals.turns, "turn"),
         count(totals.requests, "request"),
         count(totals.tool_calls, "tool call"),
         format!("{} cached", percent(totals.usage.cache_read, totals.usage.prompt())),
-        format!("cost {}", format::cost(totals)),
+        format!("cost {}{at_list_price}", format::total_cost(totals, show.currency)),
     ];
     let cuts = [
         count(totals.compactions, "compaction"),
@@ -107,15 +115,17 @@ fn context_at(
     let time = format::time(row.time, &TimeZone::system(), "%Y-%m-%d %H:%M:%S");
     show.heading(out, &format!("Context at request {}", row.request))?;
     show.say(out, Style::new(), &format!("turn {}, step {} · {time} · {}", row.turn, row.step, row.model))?;
+    let money = |cost| format::request_cost(cost, show.currency);
     let mut remarks = Vec::new();
     if let Some(usage) = row.usage {
         let [input, read, written, output] = usage.by_type().map(|(_, count)| tokens(count));
-        let cost = row.cost_usd.map(|cost| format!(" · ${cost:.4}")).unwrap_or_default();
+        let cost = row.cost.total().map(|_| format!(" · {}", money(row.cost))).unwrap_or_default();
         let text = format!("usage: input {input}, cache read {read}, cache write {written}, output {output}{cost}");
         remarks.push(text);
     }
-    if let Some(lost) = row.cache_break {
-        let text = format!("cache break ({}): {} tokens lost", lost.cause.into_str(), tokens(lost.lost_tokens));
+    if let Some(BreakRow { lost, cost }) = row.cache_break {
+        let extra = cost.total().map(|_| format!(" · {} extra", money(cost))).unwrap_or_default();
+        let text = format!("cache break ({}): {} tokens lost{extra}", lost.cause.into_str(), tokens(lost.lost_tokens));
         remarks.push(text);
     }
     composition(show, out, &row.tokens, row.usage.map(|usage| usage.prompt()), (row.window, *threshold), &remarks)?;

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
+use crate::price::Currency;
 use crate::report::history::{Family, History};
 use crate::report::table::{self, Cell, Screen};
 use crate::session::Summary;
@@ -15,6 +16,7 @@ pub struct Show<'a> {
     pub history: &'a History,
     pub summary: &'a Summary,
     pub family: &'a Family,
+    pub currency: &'a Currency,
     pub screen: Screen,
     /// The request to show the context at, or `None` for now. It must be one that the session has.
     pub request: Option<u64>,

@@ -1,0 +1,38 @@
+//! The table of cache breaks.
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+
+use super::format;
+use super::table::{self, Cell, Column, Screen};
+use crate::price::Currency;
+use crate::session::{BreakGroup, Breaks};
+
+/// Writes one row for each cause and route, those that cost the most first. Without breaks it writes nothing.
+pub fn break_table(out: &mut impl Write, breaks: &Breaks, currency: &Currency, screen: Screen) -> io::Result<()> {
+    let mut groups: Vec<_> = breaks.groups().iter().collect();
+    if groups.is_empty() {
+        return Ok(());
+    }
+    let usd = |group: &BreakGroup| group.cost.total().unwrap_or(0.0);
+    groups.sort_by_key(|group| Reverse(group.lost_tokens));
+    groups.sort_by(|a, b| usd(b).total_cmp(&usd(a)));
+    let row = |group: &BreakGroup| {
+        [
+            group.cause.into_str().into(),
+            Cell::route(&group.model, &group.provider, screen),
+            group.count.to_string().into(),
+            format::tokens(group.lost_tokens).into(),
+            format::cost(group.cost, currency).into(),
+        ]
+    };
+    let columns = [
+        Column::text("CACHE BREAK", 0),
+        Column::text("ROUTE", 3),
+        Column::number("COUNT", 1),
+        Column::number("LOST", 2),
+        Column::number("EXTRA COST", 0),
+    ];
+    writeln!(out)?;
+    table::write(out, screen, columns, &groups.into_iter().map(row).collect::<Vec<_>>())
+}
