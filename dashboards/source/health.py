@@ -108,6 +108,12 @@ def dashboard() -> model.Dashboard:
         by_host("Read", "Bytes read from logs.", "Bps", f"rate({own('read_bytes_total')}[5m])"),
         by_host("Behind", "Bytes of logs that wait to be read.", "bytes", own("behind_bytes")).axis_soft_max(1024),
         events(
+            "Skipped events",
+            "Events that could not be used, or only in part. The exporter's own log names the file and the line.",
+            "None",
+            (per_step("skipped_events_total", "cause"), "{{cause}}"),
+        ),
+        events(
             "Limits and faults",
             "Bars that no scrape carried, additions that went to the label value `other`, failed file watches, "
             "and batches from the harness plugin that were refused.",

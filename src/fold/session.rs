@@ -131,6 +131,7 @@ impl Fold {
                     self.graph = Some(next);
                 }
             }
+            EventKind::Skipped { cause } => facts.record(FactKind::Skipped { cause, line }),
             EventKind::Other => {}
         }
         self.facts.review_owner();

@@ -7,6 +7,7 @@ use strum::IntoStaticStr;
 
 use super::progress::{Graph, TodoCounts};
 use super::session::Route;
+use super::skip::SkipCause;
 use super::text::Name;
 use super::time::Millis;
 use super::tokens::{Estimate, Size, Usage};
@@ -93,6 +94,10 @@ pub enum EventKind {
         stage: PreparationStage,
     },
     Graph(Box<Graph>),
+    /// Something here could not be used. If the rest of the event could, that follows.
+    Skipped {
+        cause: SkipCause,
+    },
     /// Activity that has no bearing on tokens.
     Other,
 }

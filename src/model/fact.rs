@@ -9,6 +9,7 @@ use strum::{EnumCount, IntoStaticStr, VariantArray};
 use super::composition::{Category, Composition};
 use super::event::{Provenance, Removal, StepId, ToolOutcome, ToolSchema};
 use super::session::Route;
+use super::skip::SkipCause;
 use super::text::Name;
 use super::time::Millis;
 use super::tokens::{Estimate, Tokens, Usage};
@@ -74,6 +75,11 @@ pub enum FactKind {
         strategy: Name,
         outcome: PreparationOutcome,
     },
+    /// Something at this line of the log could not be used, so the session's figures may be short.
+    Skipped {
+        cause: SkipCause,
+        line: u64,
+    },
     /// A message entered the window. Its seq is the fact's.
     MessageEntered(WindowEntry),
     /// A message left the window, for the one that entered just before.
@@ -88,7 +94,9 @@ pub enum FactKind {
 
 impl FactKind {
     /// How many sequences of ordinals there are. Number 24 is no longer used.
-    pub const SEQUENCES: usize = 25;
+    pub const SEQUENCES: usize = 26;
+
+    pub const SKIPPED_SEQUENCE: usize = 25;
 
     /// The sequence in which this fact is numbered. States hold these numbers, so add new ones and change none.
     ///
@@ -119,6 +127,7 @@ impl FactKind {
             Self::ModelSwitch(_) => 21,
             Self::Edit { .. } => 22,
             Self::Preparation { .. } => 23,
+            Self::Skipped { .. } => Self::SKIPPED_SEQUENCE,
             Self::MessageEntered(_) | Self::MessageLeft { .. } | Self::PromptChanged { .. } => return None,
         })
     }

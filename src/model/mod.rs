@@ -6,6 +6,7 @@ mod fact;
 mod progress;
 mod queue;
 mod session;
+mod skip;
 mod status;
 mod text;
 mod time;
@@ -24,6 +25,7 @@ pub use fact::{
 pub use progress::{Counts, Graph, GraphStatus, TodoCounts};
 pub use queue::{Destination, DropCause, Queue, Signal};
 pub use session::{Agent, Header, Route, SessionKey, SessionKind};
+pub use skip::SkipCause;
 pub use status::Status;
 pub use text::{MAX_LABEL_CHARS, Name, OTHER, UNKNOWN, printable, truncated};
 pub use time::{Clock, DAY, HOUR, MINUTE, Millis, SECOND, elapsed};

@@ -3,11 +3,11 @@
 use strum::IntoStaticStr;
 
 use crate::metrics::descriptor::{Text, metrics, text};
-use crate::metrics::recorder::{Gauges, Subject};
-use crate::model::{Millis, Name};
+use crate::metrics::recorder::{Counters, FactContext, Gauges, Subject};
+use crate::model::{Fact, FactKind, Millis, Name, SkipCause};
 use crate::tail::UnreadableCause;
 
-pub const SUBJECT: Subject = Subject { metrics: METRICS, ..Subject::EMPTY };
+pub const SUBJECT: Subject = Subject { metrics: METRICS, count, ..Subject::EMPTY };
 
 metrics! {
     /// Always 1. What this exporter was built from.
@@ -35,6 +35,11 @@ metrics! {
     /// each.
     Unreadable: Gauge "dsh_exporter_unreadable_logs" per Exporter { cause: UnreadableCause }
         "Is a quiet host really quiet?" => "dsh_exporter_unreadable_logs > 0";
+
+    /// Events that could not be used, or only in part: damaged_frame, invalid_line, missing_events, limit,
+    /// invalid_field, invalid_usage or invalid_replacement. Events that are lost together count as one.
+    SkippedEvents: Counter "dsh_exporter_skipped_events_total" per Exporter { cause: SkipCause }
+        "Are any figures short?" => "sum by (cause) (increase(dsh_exporter_skipped_events_total[1h])) > 0";
 
     /// Bytes of logs that wait to be read.
     Behind: Gauge "dsh_exporter_behind_bytes" per Exporter {}
@@ -109,6 +114,12 @@ pub struct Health {
     pub unreadable: Vec<(UnreadableCause, usize)>,
     pub behind_bytes: u64,
     pub state_unwritable: bool,
+}
+
+fn count(counters: &mut Counters, fact: &Fact, _: FactContext) {
+    if let FactKind::Skipped { cause, .. } = fact.kind {
+        counters.add(SkippedEvents { cause }, 1);
+    }
 }
 
 pub(in crate::metrics) fn show(gauges: &mut Gauges, health: &Health, shown_sessions: usize, hidden_sessions: usize) {
