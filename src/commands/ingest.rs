@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use axum::Router;
-
+use super::options::Input;
 use crate::config::Config;
-use crate::http::ingest::{self, Tokens};
+use crate::http::ingest::{self, Gateway, Tokens};
 use crate::http::server::Server;
 use crate::model::Clock;
 use crate::serve::Inbox;
+use crate::tail::Store;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Gateway")]
@@ -26,12 +26,27 @@ impl Arguments {
         self.token_file.is_some()
     }
 
-    /// The ingest endpoint, or nothing if it is off.
-    pub fn router(&self, server: &mut Server, config: Arc<Config>, inbox: Inbox) -> anyhow::Result<Router> {
-        let Some(path) = &self.token_file else { return Ok(Router::new()) };
-        let router = ingest::router(Tokens::load(path)?, config, inbox, Clock::System)?;
+    /// The stores to follow. A gateway has no default store.
+    pub fn stores(&self, input: &Input, config: &Config) -> anyhow::Result<Vec<Store>> {
+        if self.is_on() { Ok(input.named_stores(config)) } else { input.stores(config) }
+    }
+
+    /// Reads the token file, if the gateway is on.
+    pub fn tokens(&self) -> anyhow::Result<Option<Tokens>> {
+        Ok(self.token_file.as_deref().map(Tokens::load).transpose()?)
+    }
+
+    /// Starts the gateway, if it is on.
+    pub fn start(
+        &self,
+        server: &mut Server,
+        config: Arc<Config>,
+        inbox: Inbox,
+    ) -> anyhow::Result<Option<Arc<Gateway>>> {
+        let Some(tokens) = self.tokens()? else { return Ok(None) };
+        let gateway = Gateway::start(tokens, config, inbox, Clock::System)?;
         server.enable_ingest(ingest::PATH);
         tracing::info!("taking sessions from the harness plugin at {}{}", server.urls()[0], ingest::PATH);
-        Ok(router)
+        Ok(Some(gateway))
     }
 }

@@ -9,9 +9,11 @@ mod ingest;
 mod options;
 mod page;
 mod push;
+mod reload;
 mod scan;
 mod serve;
 mod show;
+mod signals;
 mod terminal;
 mod time;
 

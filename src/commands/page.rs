@@ -3,7 +3,7 @@
 use axum::http::uri::Authority;
 
 use crate::http::metrics::landing_page;
-use crate::http::page::{self, Hosts, Sources};
+use crate::http::page::{Hosts, Page};
 use crate::http::server::Server;
 
 #[derive(clap::Args)]
@@ -34,11 +34,11 @@ impl Arguments {
     }
 
     /// Everything that is served besides the metrics and the health checks.
-    pub fn router(&self, server: &Server, sources: Sources) -> axum::Router {
+    pub fn router(&self, server: &Server, page: &Page) -> axum::Router {
         if !self.page.unwrap_or(server.is_loopback()) {
             return landing_page();
         }
         tracing::info!("the page of sessions is at {}/", server.urls()[0]);
-        page::router(sources, self.hosts(server))
+        page.router(self.hosts(server))
     }
 }

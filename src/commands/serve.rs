@@ -8,9 +8,10 @@ use anyhow::anyhow;
 use jiff::Timestamp;
 
 use super::options::{Input, StateFolder};
-use super::{backfill, demo, ingest, page, push, time};
+use super::reload::{Reloader, announce_stores};
+use super::{backfill, demo, ingest, page, push, signals, time};
 use crate::http::metrics;
-use crate::http::page::Sources;
+use crate::http::page::{Page, Sources};
 use crate::http::server::Server;
 use crate::lock;
 use crate::metrics::Registry;
@@ -78,16 +79,16 @@ fn count_from(text: &str) -> Result<CountFrom, String> {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let hangups = runtime.block_on(async { signals::hangups() })?;
     let config = if arguments.demo.is_on { arguments.input.named_config()? } else { arguments.input.config()? };
     let push = arguments.push.config(arguments.push_schedule.interval, arguments.demo.is_on)?;
     let mut server =
         Server::bind(&arguments.listen, arguments.web_config.as_deref()).map_err(|error| anyhow!("{error}"))?;
-    let terminated = runtime.block_on(async { termination() })?;
+    let terminated = runtime.block_on(async { signals::termination() })?;
     let demo = arguments.demo.play()?;
     let (stores, folder) = match &demo {
         Some(demo) => (vec![Store::new(&demo.store())?], demo.state()),
-        None if arguments.ingest.is_on() => (arguments.input.named_stores(&config), arguments.state.path()?),
-        None => (arguments.input.stores(&config)?, arguments.state.path()?),
+        None => (arguments.ingest.stores(&arguments.input, &config)?, arguments.state.path()?),
     };
     // A demo that is pushed gets its past by a backfill.
     let default_start = (demo.is_some() && push.endpoints.is_empty()).then_some(0);
@@ -118,9 +119,21 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let registry = follower.registry().clone();
     let inbox = follower.inbox().clone();
     let sources = Sources { stores, config: config.clone(), registry: registry.clone(), clock: Clock::System };
-    let page = arguments.page.router(&server, sources);
-    let ingest = arguments.ingest.router(&mut server, config, inbox.clone())?;
+    let page = Page::new(sources.clone());
+    let page_routes = arguments.page.router(&server, &page);
+    let gateway = arguments.ingest.start(&mut server, config, inbox.clone())?;
+    let gateway_routes = gateway.as_ref().map(|gateway| gateway.router()).unwrap_or_default();
     let metrics = arguments.page.hosts(&server).restrict_browsers(metrics::router(registry.clone(), Clock::System));
+    let reloader = Reloader {
+        input: arguments.input,
+        ingest: arguments.ingest,
+        is_demo: demo.is_some(),
+        inbox: inbox.clone(),
+        gateway,
+        page,
+        sources,
+    };
+    std::thread::Builder::new().name("reload".into()).spawn(move || hangups.iter().for_each(|()| reloader.reload()))?;
 
     let (ended, has_ended) = tokio::sync::oneshot::channel::<()>();
     let (ready, is_ready) = std::sync::mpsc::channel::<()>();
@@ -133,7 +146,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         })
     })?;
     let _ = is_ready.recv_timeout(FIRST_ANSWER_WITHIN);
-    runtime.block_on(server.run(metrics.merge(page).merge(ingest), async {
+    runtime.block_on(server.run(metrics.merge(page_routes).merge(gateway_routes), async {
         tokio::select! {
             () = terminated => {}
             _ = has_ended => {}
@@ -145,25 +158,6 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Catches the signals to stop from now on, and ends when one comes.
-#[cfg(unix)]
-fn termination() -> std::io::Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(windows)]
-fn termination() -> std::io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { interrupt.recv().await.unwrap_or_default() })
-}
-
 fn announce_start(urls: &[String], stores: &[Store], asked_start: Option<Millis>, count_from: Millis) {
     let version = env!("CARGO_PKG_VERSION");
     tracing::info!(
@@ -171,6 +165,7 @@ fn announce_start(urls: &[String], stores: &[Store], asked_start: Option<Millis>
         plural(stores.len(), "store"),
         urls.join(", ")
     );
+    announce_stores(stores);
     let start = match Timestamp::from_millisecond(count_from) {
         Ok(time) if count_from > 0 => format!("since {time:.0}"),
         _ => "of all time".into(),

@@ -46,16 +46,25 @@ impl CardinalityLimiter {
         for (pool, value, used) in label_uses {
             pools.entry(pool).or_default().values.insert(value, used);
         }
-        // The limits may have been lowered since.
-        let mut surplus = Vec::new();
-        for (name, pool) in &mut pools {
-            surplus.extend(pool.shrink_to(limits.values_of(name)).into_iter().map(|value| (name.clone(), value)));
-        }
         let series_count = live.keys().map(series_count).sum();
         let mut limiter =
             Self { changes: SeriesChanges::default(), limits, pools, live, series_count, next_cleanup: 0 };
-        surplus.into_iter().for_each(|(pool, value)| limiter.evict(&pool, value));
+        // The limits may have been lowered since.
+        limiter.evict_surplus();
         limiter
+    }
+
+    pub fn set_limits(&mut self, limits: Limits) {
+        self.limits = limits;
+        self.evict_surplus();
+    }
+
+    fn evict_surplus(&mut self) {
+        let mut surplus = Vec::new();
+        for (name, pool) in &mut self.pools {
+            surplus.extend(pool.shrink_to(self.limits.values_of(name)).into_iter().map(|value| (name.clone(), value)));
+        }
+        surplus.into_iter().for_each(|(pool, value)| self.evict(&pool, value));
     }
 
     /// Adds to a series, or to one with `other` in place of the values for which there is no room.

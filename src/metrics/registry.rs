@@ -78,6 +78,11 @@ impl Registry {
         }
     }
 
+    pub fn set_limits(&mut self, limits: &Limits) {
+        self.max_sessions = limits.sessions;
+        self.slots.set_limit(limits.slots);
+    }
+
     /// Shows a committed total. A series that is not shown yet starts at its value from before the update.
     pub fn publish(&mut self, Update { series, before, after }: Update, now: Millis) {
         let has_first_sample = before != after || after.is_zero();

@@ -61,6 +61,10 @@ impl Slots {
         Self { max_slots, ..Self::default() }
     }
 
+    pub fn set_limit(&mut self, max_slots: usize) {
+        self.max_slots = max_slots;
+    }
+
     /// Queues a request, unless it was queued before. One that `is_new` counts as dropped if it is too old already.
     pub fn enqueue(&mut self, key: &SessionKey, request: RequestSamples, is_new: bool, now: Millis) {
         if now - request.time > MAX_REQUEST_AGE {

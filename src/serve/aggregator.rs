@@ -64,6 +64,7 @@ impl Aggregator {
         let live = totals.iter().map(|total| (total.series.clone(), total.last_added)).collect();
 
         let mut registry = Registry::new(&limits, meta.id.clone(), meta.count_from);
+        registry.health.config_loaded_at = now;
         registry.backlogs = state.backlogs()?;
         for (session, request) in state.unseen_requests()? {
             registry.enqueue_request(&session, request, false, now);
@@ -110,6 +111,19 @@ impl Aggregator {
 
     pub fn registry(&self) -> &Arc<Mutex<Registry>> {
         &self.registry
+    }
+
+    pub(super) fn reload(&mut self, config: Arc<Config>) {
+        self.limiter.set_limits(config.limits);
+        let mut registry = lock(&self.registry);
+        registry.set_limits(&config.limits);
+        registry.health.config_loaded_at = self.options.clock.now();
+        registry.health.has_reload_failed = false;
+        self.options.config = config;
+    }
+
+    pub(super) fn note_failed_reload(&self) {
+        lock(&self.registry).health.has_reload_failed = true;
     }
 
     pub fn count_from(&self) -> Millis {

@@ -12,6 +12,7 @@ use super::inbox::{Inbox, Message, OnCommit, ReadResult};
 use super::push_workers::PushWorkers;
 use super::read_queue::ReadQueue;
 use super::reader_pool::ReaderPool;
+use crate::config::Config;
 use crate::fold::Detail;
 use crate::metrics::{MAX_REQUEST_AGE, Registry, Series, exporter};
 use crate::model::{MINUTE, Millis};
@@ -159,6 +160,13 @@ impl Follower {
         self.publish()
     }
 
+    /// Uses this config and follows these stores from now on. What has been counted stays as it is.
+    pub fn reload(&mut self, config: Arc<Config>, stores: Vec<Store>) {
+        self.aggregator.reload(config);
+        self.finder.set_stores(stores);
+        self.open_logs.retain(|_, open| self.finder.is_in_a_store(&open.change.session_path));
+    }
+
     /// Reads and pushes what is left, and closes the state.
     pub fn shut_down(mut self) -> Result<(), Error> {
         self.catch_up(DRAIN_FOR)?;
@@ -201,6 +209,11 @@ impl Follower {
                 self.aggregator.take_report(report);
                 self.on_commit.push(on_commit);
             }
+            Ok(Message::Reload(config, stores)) => {
+                self.reload(config, stores);
+                self.poll()?;
+            }
+            Ok(Message::ReloadFailed) => self.aggregator.note_failed_reload(),
             Ok(Message::Stop) => return Ok(false),
             Ok(Message::Wake) | Err(_) => {}
         }
@@ -233,6 +246,7 @@ impl Follower {
         for (_, OpenLog { change, reader, .. }) in idle.collect::<Vec<_>>() {
             reader.map_or(Ok(()), |reader| self.close_log(&change, reader))?;
         }
+        self.queue_logs_with_old_config();
         for (key, (fingerprint, _)) in self.recently_closed.extract_if(|_, (_, until)| *until <= now) {
             self.aggregator.finish_log(key, Some(fingerprint));
         }
@@ -255,11 +269,22 @@ impl Follower {
         }
     }
 
+    /// After a reload, each open log is read again from the top, so that its gauges follow the new config.
+    fn queue_logs_with_old_config(&mut self) {
+        let config = &self.aggregator.options.config;
+        for (key, OpenLog { change, reader, .. }) in &self.open_logs {
+            if reader.as_ref().is_some_and(|reader| !reader.session().uses(config)) && !self.queue.holds(*key) {
+                self.queue.push(change.clone(), change.log.size, false);
+            }
+        }
+    }
+
     fn start_reads(&mut self) {
         let config = &self.aggregator.options.config;
         while let Some(group) = self.queue.next_group(self.readers.threads()) {
             let with_reader = |change: Change| {
                 let reader = self.open_logs.get_mut(&change.key()).and_then(|open| open.reader.take());
+                let reader = reader.filter(|reader| reader.session().uses(config));
                 (change, reader.unwrap_or_else(|| Box::new(LogReader::new(config.clone(), Detail::Counts))))
             };
             self.readers.read(group.into_iter().map(with_reader).collect());
@@ -286,6 +311,10 @@ impl Follower {
             return self.close_log(&change, reader);
         }
         if !was_open {
+            // A reload may have removed the log's store while the log was being read.
+            if !self.finder.is_in_a_store(&change.session_path) {
+                return Ok(());
+            }
             self.finder.poll_session(&change.session_path);
         }
         self.changed.insert(change.key());

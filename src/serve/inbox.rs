@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
+use crate::config::Config;
 use crate::lock;
 use crate::metrics::Series;
 use crate::push::Report;
 use crate::session::{FactBatch, LogReader, SessionSnapshot};
-use crate::tail::{Change, LogError};
+use crate::tail::{Change, LogError, Store};
 
 /// Senders block while this many messages wait, so that readers cannot outrun the loop.
 const CAPACITY: usize = 32;
@@ -26,6 +27,9 @@ pub enum Message {
     /// The gateway has taken a batch of this session.
     Ingested(Box<SessionSnapshot>, OnCommit),
     Pushed(Report, OnCommit),
+    /// A new config, and the stores to follow from now on.
+    Reload(Arc<Config>, Vec<Store>),
+    ReloadFailed,
     /// There is something else to look at: a file notification, or a push worker that has ended.
     Wake,
     Stop,
@@ -88,6 +92,16 @@ impl Inbox {
 
     pub(super) fn take_increments(&self) -> HashMap<Series, u64> {
         std::mem::take(&mut *lock(&self.counts))
+    }
+
+    /// Makes the loop use this config and follow these stores.
+    pub fn reload(&self, config: Arc<Config>, stores: Vec<Store>) {
+        self.send(Message::Reload(config, stores));
+    }
+
+    /// Makes the metrics say that the last reload failed.
+    pub fn note_failed_reload(&self) {
+        self.send(Message::ReloadFailed);
     }
 
     /// Makes the loop read what is left, commit, push and end.

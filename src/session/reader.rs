@@ -111,6 +111,19 @@ impl SessionReader {
         *self = Self::new(self.config.clone(), origin, self.detail);
     }
 
+    pub fn uses(&self, config: &Arc<Config>) -> bool {
+        Arc::ptr_eq(&self.config, config)
+    }
+
+    /// Goes on with another config. The facts that were handed over keep their costs in the session's totals.
+    pub fn set_config(&mut self, config: Arc<Config>) {
+        self.config = config;
+        let labels = self.header().map(|header| self.labels(header));
+        if let Some((session, labels)) = self.session.as_mut().zip(labels) {
+            session.labels = labels;
+        }
+    }
+
     pub fn origin(&self) -> &Origin {
         &self.origin
     }
@@ -138,19 +151,23 @@ impl SessionReader {
 
     fn open(&mut self, line: &[u8]) -> Result<(), LineError> {
         let (decoder, header) = Decoder::start(line).map_err(LineError::Header)?;
-        let labels = match &self.origin {
-            Origin::Log(path) => SessionLabels {
-                project: self.config.project_of(&header, Some(path)),
-                store: self.config.labels_of(path),
-            },
-            Origin::Sender(name) => SessionLabels {
-                project: self.config.project_of(&header, None),
-                store: StoreLabels(name.iter().map(|name| (SENDER_LABEL.into(), name.clone())).collect()),
-            },
-        };
+        let labels = self.labels(&header);
         let fold = Fold::new(header, self.detail);
         self.session = Some(OpenSession { decoder, fold, labels, totals: Totals::default(), has_given_facts: false });
         Ok(())
+    }
+
+    fn labels(&self, header: &Header) -> SessionLabels {
+        match &self.origin {
+            Origin::Log(path) => SessionLabels {
+                project: self.config.project_of(header, Some(path)),
+                store: self.config.labels_of(path),
+            },
+            Origin::Sender(name) => SessionLabels {
+                project: self.config.project_of(header, None),
+                store: StoreLabels(name.iter().map(|name| (SENDER_LABEL.into(), name.clone())).collect()),
+            },
+        }
     }
 
     /// Gives `sink` the facts that are ready, if there are any.

@@ -36,7 +36,7 @@ const FEW_FOLDERS: usize = 256;
 const NO_LOG: Fingerprint = Fingerprint(0);
 
 /// A log that is new or has changed.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Change {
     /// The session's folder, or the log itself if that was named as a store.
     pub session_path: PathBuf,
@@ -107,6 +107,15 @@ impl Finder {
             changes: Vec::new(),
             vanished: Vec::new(),
         }
+    }
+
+    /// The next poll looks at these stores, and no longer at any other.
+    pub fn set_stores(&mut self, stores: Vec<Store>) {
+        self.stores = stores;
+    }
+
+    pub fn is_in_a_store(&self, path: &Path) -> bool {
+        self.stores.iter().any(|store| store.contains(path))
     }
 
     /// Looks for changes without the help of notifications. The first poll looks at everything.

@@ -1,6 +1,7 @@
 //! A store: a folder that holds logs, or a glob of such folders.
 
 use std::ffi::OsString;
+use std::fmt;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use glob::{MatchOptions, Pattern};
 use super::error::{LogError, ReadError};
 use super::log_file::LogFile;
 use crate::agent::dsh::layout::{LogName, SESSION_DEPTH, SESSION_FOLDERS};
+use crate::model::printable;
 
 /// What a path turned out to be.
 pub enum Entry {
@@ -73,6 +75,12 @@ impl FromStr for Store {
 
     fn from_str(path: &str) -> io::Result<Self> {
         Self::new(Path::new(path))
+    }
+}
+
+impl fmt::Display for Store {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&printable(&self.0.to_string_lossy()))
     }
 }
 

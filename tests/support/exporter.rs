@@ -124,8 +124,21 @@ impl Exporter {
 
     /// Sends SIGTERM and waits.
     pub fn terminate(&mut self) -> ExitStatus {
-        assert!(Command::new("sh").args(["-c", &format!("kill {}", self.pid())]).status().unwrap().success());
+        self.signal("TERM");
         self.child.wait().unwrap()
+    }
+
+    /// Sends SIGHUP, and waits until the log says how the reload went.
+    pub fn reload(&self) {
+        let reloads = || self.log().matches("reloaded the").count() + self.log().matches("the reload failed").count();
+        let before = reloads();
+        self.signal("HUP");
+        wait_for(|| if reloads() > before { Ok(()) } else { Err(self.log()) });
+    }
+
+    fn signal(&self, name: &str) {
+        let kill = format!("kill -s {name} {}", self.pid());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 }
 

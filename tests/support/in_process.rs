@@ -34,7 +34,7 @@ impl InProcess {
             config: self.config.clone(),
             clock: Clock::Manual(self.time.clone()),
         };
-        let stores = vec![Store::new(&self.home.path()).unwrap()];
+        let stores = self.stores();
         self.follower = Some(Follower::new(stores, false, Aggregator::open(options).unwrap()).unwrap());
         self.at(self.now());
     }
@@ -44,6 +44,19 @@ impl InProcess {
         self.follower.take().unwrap().shut_down().unwrap();
         self.open();
         self
+    }
+
+    /// Reloads it with this config. It follows the config's stores, or its own home if there are none.
+    pub fn reload(&mut self, config: &str) -> &mut Self {
+        self.config = Arc::new(Config::parse(config, &self.home.beside(""), is_own_label).unwrap());
+        let stores = self.stores();
+        self.follower.as_mut().unwrap().reload(self.config.clone(), stores);
+        self.at(self.now())
+    }
+
+    fn stores(&self) -> Vec<Store> {
+        let named = self.config.stores();
+        if named.is_empty() { vec![Store::new(&self.home.path()).unwrap()] } else { named }
     }
 
     pub fn now(&self) -> i64 {

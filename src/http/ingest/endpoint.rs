@@ -14,10 +14,9 @@ use axum::routing::post;
 use serde_json::json;
 use tokio::sync::{Semaphore, oneshot};
 
-use super::rate_limiter::RateLimiter;
 use super::refusal::{MAX_BODY_BYTES, Refusal};
 use super::sessions::{Accepted, Sessions, Upload};
-use super::tokens::Tokens;
+use super::tokens::{Token, Tokens};
 use crate::config::Config;
 use crate::lock;
 use crate::metrics::Series;
@@ -42,62 +41,40 @@ const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 const CLEANUP_INTERVAL: Duration = Duration::from_secs(30);
 
-/// A batch that waits to be read.
-struct Job {
-    upload: Upload,
-    /// The index of its token.
-    token: usize,
-    /// Takes the seq that the session's next batch is to start with.
-    reply: oneshot::Sender<Result<u64, Refusal>>,
+/// Work for the thread that reads batches.
+enum Job {
+    Batch {
+        upload: Upload,
+        token: Arc<Token>,
+        /// Takes the seq that the session's next batch is to start with.
+        reply: oneshot::Sender<Result<u64, Refusal>>,
+    },
+    Reload(Arc<Config>),
 }
 
-struct Gateway {
-    tokens: Tokens,
-    /// One for each token.
-    rate_limiters: Arc<Mutex<Vec<RateLimiter>>>,
+/// Admits batches, and hands them to the thread that reads them.
+pub struct Gateway {
+    tokens: Mutex<Tokens>,
     free_bytes: Semaphore,
     jobs: SyncSender<Job>,
     inbox: Inbox,
     next_warning: Mutex<Instant>,
 }
 
-/// Starts the thread that reads batches. It ends with the returned router.
-pub fn router(tokens: Tokens, config: Arc<Config>, inbox: Inbox, clock: Clock) -> std::io::Result<Router> {
-    let (jobs, queue) = sync_channel(MAX_WAITING_BATCHES);
-    let rate_limiters = Arc::new(Mutex::new(vec![RateLimiter(Instant::now()); tokens.count()]));
-    let gateway = Gateway {
-        tokens,
-        rate_limiters: rate_limiters.clone(),
-        free_bytes: Semaphore::new(MAX_WAITING_BYTES),
-        jobs,
-        inbox: inbox.clone(),
-        next_warning: Mutex::new(Instant::now()),
-    };
-    let sessions = Sessions::new(config, inbox.clone());
-    let thread = std::thread::Builder::new().name("gateway".into());
-    thread.spawn(move || read_batches(&queue, sessions, &inbox, &rate_limiters, &clock))?;
-    Ok(Router::new().route(PATH, post(ingest)).with_state(Arc::new(gateway)))
-}
-
-fn read_batches(
-    queue: &Receiver<Job>,
-    mut sessions: Sessions,
-    inbox: &Inbox,
-    rate_limiters: &Mutex<Vec<RateLimiter>>,
-    clock: &Clock,
-) {
+fn read_batches(queue: &Receiver<Job>, mut sessions: Sessions, inbox: &Inbox, clock: &Clock) {
     let mut last_cleanup = Instant::now();
     loop {
         match queue.recv_timeout(CLEANUP_INTERVAL) {
-            Ok(Job { upload, token, reply }) => {
+            Ok(Job::Batch { upload, token, reply }) => {
                 let (bytes, outcome) = sessions.take(&upload, clock.now());
-                lock(rate_limiters)[token].add(bytes, Instant::now());
+                lock(&token.rate_limiter).add(bytes, Instant::now());
                 // A sender that has given up waiting will send the batch again.
                 match outcome {
                     Ok(Accepted { session, next_seq }) => inbox.show(session, move || drop(reply.send(Ok(next_seq)))),
                     Err(refusal) => drop(reply.send(Err(refusal))),
                 }
             }
+            Ok(Job::Reload(config)) => sessions.set_config(config),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }
@@ -138,12 +115,39 @@ fn host(headers: &HeaderMap) -> Name {
 }
 
 impl Gateway {
+    /// Starts the thread that reads batches. It ends when the gateway is dropped.
+    pub fn start(tokens: Tokens, config: Arc<Config>, inbox: Inbox, clock: Clock) -> std::io::Result<Arc<Self>> {
+        let (jobs, queue) = sync_channel(MAX_WAITING_BATCHES);
+        let gateway = Self {
+            tokens: Mutex::new(tokens),
+            free_bytes: Semaphore::new(MAX_WAITING_BYTES),
+            jobs,
+            inbox: inbox.clone(),
+            next_warning: Mutex::new(Instant::now()),
+        };
+        let sessions = Sessions::new(config, inbox.clone());
+        let thread = std::thread::Builder::new().name("gateway".into());
+        thread.spawn(move || read_batches(&queue, sessions, &inbox, &clock))?;
+        Ok(Arc::new(gateway))
+    }
+
+    pub fn router(self: &Arc<Self>) -> Router {
+        Router::new().route(PATH, post(ingest)).with_state(self.clone())
+    }
+
+    /// Batches that arrive from now on need one of these tokens, and are read with this config.
+    pub fn reload(&self, tokens: Tokens, config: Arc<Config>) {
+        *lock(&self.tokens) = tokens;
+        let _ = self.jobs.send(Job::Reload(config));
+    }
+
     /// Returns the seq that the session's next batch is to start with, once this one is committed.
     async fn accept(&self, headers: &HeaderMap, body: Body) -> Result<u64, Refusal> {
         let credentials = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
         let presented = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let (token, name) =
-            presented.and_then(|(_, token)| self.tokens.find(token.trim().as_bytes())).ok_or(Refusal::Unauthorized)?;
+        let token = presented
+            .and_then(|(_, token)| lock(&self.tokens).find(token.trim().as_bytes()))
+            .ok_or(Refusal::Unauthorized)?;
         let is_gzip = match headers.get(CONTENT_ENCODING).map(HeaderValue::as_bytes) {
             None | Some(b"identity") => false,
             Some(encoding) if encoding.eq_ignore_ascii_case(b"gzip") => true,
@@ -153,7 +157,7 @@ impl Gateway {
         if size > MAX_BODY_BYTES as u64 {
             return Err(Refusal::TooLarge);
         }
-        if lock(&self.rate_limiters)[token].is_exceeded(Instant::now()) {
+        if lock(&token.rate_limiter).is_exceeded(Instant::now()) {
             return Err(Refusal::TooFast);
         }
 
@@ -164,9 +168,9 @@ impl Gateway {
             size if size == MAX_BODY_BYTES as u64 => Refusal::TooLarge,
             _ => Refusal::Timeout,
         })?;
-        let upload = Upload { body, is_gzip, sender: name.cloned() };
+        let upload = Upload { body, is_gzip, sender: token.name.clone() };
         let (reply, replied) = oneshot::channel();
-        self.jobs.try_send(Job { upload, token, reply }).map_err(|error| match error {
+        self.jobs.try_send(Job::Batch { upload, token, reply }).map_err(|error| match error {
             TrySendError::Full(_) => Refusal::TooFast,
             TrySendError::Disconnected(_) => Refusal::Unavailable,
         })?;

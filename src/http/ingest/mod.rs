@@ -8,5 +8,5 @@ mod refusal;
 mod sessions;
 mod tokens;
 
-pub use endpoint::{PATH, router};
+pub use endpoint::{Gateway, PATH};
 pub use tokens::Tokens;

@@ -52,6 +52,17 @@ impl Sessions {
         Self { config, inbox, open: HashMap::default() }
     }
 
+    /// Goes on with another config, and brings the gauges of the open sessions up to date.
+    pub fn set_config(&mut self, config: Arc<Config>) {
+        for session in self.open.values_mut() {
+            session.reader.set_config(config.clone());
+            if let Some(snapshot) = session.reader.snapshot(session.last_batch_at) {
+                self.inbox.show(snapshot, || ());
+            }
+        }
+        self.config = config;
+    }
+
     /// Reads a batch and passes its facts on. It also returns the batch's decompressed size.
     pub fn take(&mut self, upload: &Upload, now: Millis) -> (u64, Result<Accepted, Refusal>) {
         let body: Box<dyn BufRead> = match upload.is_gzip {

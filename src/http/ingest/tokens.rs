@@ -1,7 +1,10 @@
 //! The token file: one token a line, each with an optional name for its deployment before it.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
+use super::rate_limiter::RateLimiter;
 use crate::model::Name;
 
 /// Shorter tokens can be guessed.
@@ -15,8 +18,15 @@ pub struct Error {
     problem: String,
 }
 
+/// One line of the file, and how fast its senders have been sending.
+pub(super) struct Token {
+    pub name: Option<Name>,
+    secret: String,
+    pub rate_limiter: Mutex<RateLimiter>,
+}
+
 /// The tokens that senders may present.
-pub struct Tokens(Vec<(Option<Name>, String)>);
+pub struct Tokens(Vec<Arc<Token>>);
 
 impl Tokens {
     pub fn load(path: &Path) -> Result<Self, Error> {
@@ -25,7 +35,7 @@ impl Tokens {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        let mut tokens: Vec<(Option<Name>, String)> = Vec::new();
+        let mut tokens: Vec<Arc<Token>> = Vec::new();
         for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
             let (name, token) = match line.split_whitespace().collect::<Vec<_>>()[..] {
                 [] => continue,
@@ -38,23 +48,22 @@ impl Tokens {
                 let advice = "`openssl rand -hex 32` makes one";
                 return Err(format!("line {number}: a token has {MIN_TOKEN_CHARS} or more ASCII characters; {advice}"));
             }
-            if tokens.iter().any(|(_, earlier)| earlier == token) {
+            if tokens.iter().any(|earlier| earlier.secret == token) {
                 return Err(format!("line {number}: this token is there twice"));
             }
-            tokens.push((name, token.to_owned()));
+            let rate_limiter = Mutex::new(RateLimiter(Instant::now()));
+            tokens.push(Arc::new(Token { name, secret: token.to_owned(), rate_limiter }));
         }
         if tokens.is_empty() { Err("it holds no token".into()) } else { Ok(Self(tokens)) }
     }
 
-    pub(super) fn count(&self) -> usize {
+    pub fn count(&self) -> usize {
         self.0.len()
     }
 
-    /// The token's place in the file, and its name.
-    pub(super) fn find(&self, presented: &[u8]) -> Option<(usize, Option<&Name>)> {
+    pub(super) fn find(&self, presented: &[u8]) -> Option<Arc<Token>> {
         use subtle::ConstantTimeEq;
-        let index = self.0.iter().position(|(_, token)| token.as_bytes().ct_eq(presented).into())?;
-        Some((index, self.0[index].0.as_ref()))
+        self.0.iter().find(|token| token.secret.as_bytes().ct_eq(presented).into()).cloned()
     }
 }
 
@@ -65,9 +74,10 @@ mod tests {
     #[test]
     fn a_file_as_editors_save_it_is_read() {
         let tokens = Tokens::parse("\u{feff}0123456789abcdef \r\n\r\n# runners\r\nci\tfedcba9876543210").unwrap();
-        assert_eq!(tokens.find(b"0123456789abcdef"), Some((0, None)));
-        assert_eq!(tokens.find(b"fedcba9876543210"), Some((1, Some(&"ci".into()))));
-        assert_eq!(tokens.find(b"0123456789abcde"), None);
+        let name_of = |secret: &[u8]| tokens.find(secret).map(|token| token.name.clone());
+        assert_eq!(name_of(b"0123456789abcdef"), Some(None));
+        assert_eq!(name_of(b"fedcba9876543210"), Some(Some("ci".into())));
+        assert_eq!(name_of(b"0123456789abcde"), None);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::{Path, Query, State};
+use axum::extract::{FromRef, Path, Query, State};
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::middleware::{from_fn, from_fn_with_state};
@@ -38,25 +38,49 @@ struct Api {
     permits: Arc<Semaphore>,
 }
 
-/// `/`, `/session/…`, and what they load.
-pub fn router(sources: Sources, hosts: Hosts) -> Router {
-    let api = Api {
-        sources: Arc::new(sources),
-        past: IdleCache::new(KEEP_FOR),
-        open: IdleCache::new(KEEP_FOR),
-        permits: Arc::new(Semaphore::new(CONCURRENT_REQUESTS)),
-    };
-    Router::new()
-        .route("/api/sessions", get(sessions))
-        .route("/api/session/{label}", get(session))
-        .route("/api/session/{label}/messages", get(messages))
-        .with_state(Arc::new(api))
-        .route_layer(from_fn(guard::same_origin_only))
-        .merge(assets::router())
-        .route_layer(from_fn_with_state(hosts, guard::protect_page))
+/// The page. Each request is answered from the sources that were in force when it arrived.
+#[derive(Clone)]
+pub struct Page(Arc<Mutex<Arc<Api>>>);
+
+impl FromRef<Page> for Arc<Api> {
+    fn from_ref(page: &Page) -> Self {
+        lock(&page.0).clone()
+    }
+}
+
+impl Page {
+    pub fn new(sources: Sources) -> Self {
+        Self(Arc::new(Mutex::new(Api::new(sources))))
+    }
+
+    /// Forgets what the page has read, and reads these sources from now on.
+    pub fn reload(&self, sources: Sources) {
+        *lock(&self.0) = Api::new(sources);
+    }
+
+    /// `/`, `/session/…`, and what they load.
+    pub fn router(&self, hosts: Hosts) -> Router {
+        Router::new()
+            .route("/api/sessions", get(sessions))
+            .route("/api/session/{label}", get(session))
+            .route("/api/session/{label}/messages", get(messages))
+            .with_state(self.clone())
+            .route_layer(from_fn(guard::same_origin_only))
+            .merge(assets::router())
+            .route_layer(from_fn_with_state(hosts, guard::protect_page))
+    }
 }
 
 impl Api {
+    fn new(sources: Sources) -> Arc<Self> {
+        Arc::new(Self {
+            sources: Arc::new(sources),
+            past: IdleCache::new(KEEP_FOR),
+            open: IdleCache::new(KEEP_FOR),
+            permits: Arc::new(Semaphore::new(CONCURRENT_REQUESTS)),
+        })
+    }
+
     /// Does the work off the thread that answers scrapes. `None` means that there is no such thing.
     async fn respond(&self, work: impl FnOnce(&Arc<Sources>) -> Option<Vec<u8>> + Send + 'static) -> Response {
         let permit = self.permits.clone().acquire_owned().await;

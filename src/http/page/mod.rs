@@ -10,6 +10,6 @@ mod list;
 mod open;
 mod sources;
 
-pub use api::router;
+pub use api::Page;
 pub use guard::Hosts;
 pub use sources::Sources;

@@ -13,6 +13,7 @@ use crate::tail::{LogFile, ReadError, Store, logs_in};
 const MIN_PAUSE: Duration = Duration::from_secs(2);
 const PAUSE_PER_WALK: u32 = 30;
 
+#[derive(Clone)]
 pub struct Sources {
     pub stores: Vec<Store>,
     pub config: Arc<Config>,

@@ -23,6 +23,14 @@ metrics! {
     CountFrom: Gauge "dsh_exporter_count_from_timestamp_seconds" per Exporter {}
         "Was a state lost?" => "changes(dsh_exporter_count_from_timestamp_seconds[1d]) > 0";
 
+    /// 0 if the last reload failed. The files that were loaded before it stay in force.
+    ReloadSuccessful: Gauge "dsh_exporter_config_last_reload_successful" per Exporter {}
+        "Was an edit refused?" => "dsh_exporter_config_last_reload_successful == 0";
+
+    /// When the config that is in force was loaded, at the start or by a reload.
+    ReloadTime: Gauge "dsh_exporter_config_last_reload_success_timestamp_seconds" per Exporter {}
+        "How old is the config in force?" => "time() - dsh_exporter_config_last_reload_success_timestamp_seconds";
+
     /// Session logs in the stores.
     Logs: Gauge "dsh_exporter_logs_followed" per Exporter {}
         "Does it see any logs at all?" => "dsh_exporter_logs_followed == 0";
@@ -109,6 +117,8 @@ pub struct Health {
     pub state_id: Name,
     pub count_from: Millis,
     pub ready: bool,
+    pub config_loaded_at: Millis,
+    pub has_reload_failed: bool,
     pub logs: usize,
     pub missing_stores: usize,
     pub unreadable: Vec<(UnreadableCause, usize)>,
@@ -133,6 +143,8 @@ pub(in crate::metrics) fn show(gauges: &mut Gauges, health: &Health, shown_sessi
     gauges.set(Identity { id: text(&health.state_id) }, 1);
     gauges.set(Ready {}, health.ready);
     gauges.set(CountFrom {}, health.count_from as f64 / 1000.0);
+    gauges.set(ReloadSuccessful {}, !health.has_reload_failed);
+    gauges.set(ReloadTime {}, health.config_loaded_at as f64 / 1000.0);
     gauges.set(Logs {}, health.logs);
     gauges.set(MissingStores {}, health.missing_stores);
     for &(cause, count) in &health.unreadable {
