@@ -22,8 +22,17 @@ fn story_store() -> TempDir {
 fn on_terminal(log: &std::path::Path, width: usize, request: Option<u64>) -> String {
     let (log, history, summary) = read(log);
     let (screen, family) = (Screen { width: Some(width), colour: false }, &Family::default());
-    let show =
-        Show { log: &log, history: &history, summary: &summary, family, screen, request, all: false, full: false };
+    let show = Show {
+        log: &log,
+        history: &history,
+        summary: &summary,
+        family,
+        currency: &config.currency,
+        screen,
+        request,
+        all: false,
+        full: false,
+    };
     let mut out = Vec::new();
     show::overview(&show, &mut out, 0).unwrap();
     show::search(&show, &mut out, "xx").unwrap();
