@@ -3,7 +3,7 @@
 use std::fs;
 
 use dsh_exporter::show::{self, Show};
-use dsh_exporter::{Family, Screen};
+use dsh_exporter::{Config, Family, Screen};
 use serde_json::json;
 use tempfile::{TempDir, tempdir};
 use unicode_width::UnicodeWidthStr;
@@ -27,7 +27,7 @@ fn on_terminal(log: &std::path::Path, width: usize, request: Option<u64>) -> Str
         history: &history,
         summary: &summary,
         family,
-        currency: &config.currency,
+        currency: &Config::default().currency,
         screen,
         request,
         all: false,
