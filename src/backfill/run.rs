@@ -71,7 +71,7 @@ impl Backfill<'_> {
             coverage.errors.extend(errors);
         }
 
-        let mut gains = Gains::new(self.config.limits)?;
+        let mut gains = Gains::new(self.config.limits.clone())?;
         let mut spawns: HashMap<Name, Vec<SubagentSpawn>> = HashMap::default();
         for logs in logs.chunks(LOGS_AT_ONCE) {
             let read = |log| self.read(log, &index).inspect(|_| on_read(log));

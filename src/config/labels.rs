@@ -1,11 +1,9 @@
 //! Labels that the configuration decides: the project, and those of a store.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use toml::Spanned;
 
 use super::pattern::Pattern;
 use crate::model::{MAX_LABEL_CHARS, Name};
@@ -50,35 +48,13 @@ pub fn project(cwd: Option<&str>, rules: &[ProjectRule], homes: [Option<&Path>; 
     if is_home { "~".into() } else { parts.last().unwrap_or(&"/").chars().take(MAX_LABEL_CHARS).collect() }
 }
 
-/// A `[[store]]` table.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct StoreRule {
-    pub path: PathBuf,
-    #[serde(default)]
-    labels: BTreeMap<Spanned<LabelName>, LabelValue>,
-}
-
-impl StoreRule {
-    /// Its labels, unless the name of one `is_taken`.
-    pub fn labels(&self, is_taken: fn(&str) -> bool) -> Result<StoreLabels, Spanned<String>> {
-        let labels = self.labels.iter().map(|(key, value)| match &key.get_ref().0 {
-            name if is_taken(name) => {
-                Err(Spanned::new(key.span(), format!("the label `{name}` is taken; choose another name")))
-            }
-            name => Ok((name.clone(), value.0.clone())),
-        });
-        labels.collect::<Result<_, _>>().map(StoreLabels)
-    }
-}
-
 /// The labels that every session of a store carries.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct StoreLabels(pub Arc<[(Name, Name)]>);
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "Name")]
-struct LabelName(Name);
+pub struct LabelName(pub Name);
 
 impl TryFrom<Name> for LabelName {
     type Error = &'static str;
@@ -92,7 +68,7 @@ impl TryFrom<Name> for LabelName {
 
 #[derive(Debug, Deserialize)]
 #[serde(try_from = "Name")]
-struct LabelValue(Name);
+pub struct LabelValue(pub Name);
 
 impl TryFrom<Name> for LabelValue {
     type Error = String;

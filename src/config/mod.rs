@@ -3,6 +3,7 @@
 mod labels;
 mod limits;
 mod pattern;
+mod store;
 mod threshold;
 
 use std::path::{Path, PathBuf};
@@ -19,7 +20,8 @@ use crate::agent::dsh::layout;
 use crate::model::{Header, Name, Route};
 use crate::price::{Catalog, Currency, DaysOff, PriceRule, Prices};
 use crate::tail::Store;
-use labels::{ProjectRule, StoreRule};
+use labels::ProjectRule;
+use store::{StoreRule, StoreTable};
 use threshold::ThresholdRule;
 
 /// Everything that a user can set in the file.
@@ -34,7 +36,7 @@ pub struct Config {
     threshold_lines: Vec<usize>,
     projects: Vec<ProjectRule>,
     project_lines: Vec<usize>,
-    stores: Vec<(Store, StoreLabels)>,
+    stores: Vec<StoreRule>,
     home: Option<PathBuf>,
 }
 
@@ -44,7 +46,7 @@ struct File {
     limits: Limits,
     threshold: Vec<Spanned<Located<ThresholdRule>>>,
     project: Vec<Spanned<ProjectRule>>,
-    store: Vec<StoreRule>,
+    store: Vec<StoreTable>,
     price: Vec<Located<PriceRule>>,
     days_off: DaysOff,
     catalog: Option<CatalogTable>,
@@ -122,21 +124,20 @@ impl Config {
         let with_line = |error: Spanned<String>| format!("line {}: {}", line_at(error.span().start), error.get_ref());
         check_brackets(DeTable::parse(text)?.get_ref()).map_err(with_line)?;
         let file: File = toml::from_str(text)?;
-        let locate = |rule: StoreRule| -> Result<_, Cause> {
-            let labels = rule.labels(is_taken).map_err(with_line)?;
-            Ok((Store::new(&if rule.path.starts_with("~") { rule.path } else { folder.join(rule.path) })?, labels))
-        };
+        let stores = file.store.into_iter().map(|table| StoreRule::new(table, folder, is_taken));
+        let stores: Vec<_> = stores.collect::<Result<_, _>>().map_err(with_line)?;
+        let path_labels = stores.iter().flat_map(StoreRule::path_labels).cloned().collect();
         let catalog = file.catalog.map(|table| table.load(folder)).transpose().map_err(with_line)?.unwrap_or_default();
         Ok(Self {
             path: None,
             prices: Prices::new(tables(file.price), file.days_off, catalog, line_at).map_err(with_line)?,
             currency: file.currency,
-            limits: file.limits,
+            limits: Limits { path_labels, ..file.limits },
             threshold_lines: file.threshold.iter().map(|rule| line_at(rule.span().start)).collect(),
             thresholds: file.threshold.into_iter().map(|rule| rule.into_inner().0).collect(),
             project_lines: file.project.iter().map(|rule| line_at(rule.span().start)).collect(),
             projects: file.project.into_iter().map(Spanned::into_inner).collect(),
-            stores: file.store.into_iter().map(locate).collect::<Result<_, _>>()?,
+            stores,
             home: std::env::home_dir(),
         })
     }
@@ -160,12 +161,12 @@ impl Config {
 
     /// The stores that the file names.
     pub fn stores(&self) -> Vec<Store> {
-        self.stores.iter().map(|(store, _)| store.clone()).collect()
+        self.stores.iter().map(|rule| rule.store.clone()).collect()
     }
 
     /// The labels of the first store that holds this log.
     pub fn labels_of(&self, log: &Path) -> StoreLabels {
-        self.stores.iter().find(|(store, _)| store.contains(log)).map(|(_, labels)| labels.clone()).unwrap_or_default()
+        self.stores.iter().find(|rule| rule.store.contains(log)).map(|rule| rule.labels_of(log)).unwrap_or_default()
     }
 
     /// The `project` label of a session, whose log lies at `log` if it has one.

@@ -92,7 +92,7 @@ impl CardinalityLimiter {
             return series;
         }
         for (label, value) in &mut series.labels {
-            if let Some(pool) = pool_of(metric, label)
+            if let Some(pool) = pool_of(metric, label, &self.limits)
                 && *value != OTHER
                 && !self.admit(pool, value, tools::is_minor(metric) && pool == "tool", now)
             {
@@ -101,7 +101,7 @@ impl CardinalityLimiter {
             }
         }
         if !self.live.contains_key(&series) && !self.has_room(&series, now) {
-            let open = series.labels.iter_mut().filter(|(label, _)| pool_of(metric, label).is_some());
+            let open = series.labels.iter_mut().filter(|(label, _)| pool_of(metric, label, &self.limits).is_some());
             open.for_each(|(_, value)| *value = OTHER);
             self.count_overflow("series", now);
         }
@@ -122,8 +122,12 @@ impl CardinalityLimiter {
     }
 
     fn evict(&mut self, pool: &str, evicted: Name) {
+        let limits = self.limits.clone();
         self.retire(|series, _| {
-            series.labels.iter().any(|(label, value)| *value == evicted && pool_of(series.metric, label) == Some(pool))
+            series
+                .labels
+                .iter()
+                .any(|(label, value)| *value == evicted && pool_of(series.metric, label, &limits) == Some(pool))
         });
         self.changes.label_uses.insert((pool.into(), evicted), None);
     }
@@ -152,10 +156,11 @@ impl CardinalityLimiter {
 }
 
 /// The pool that limits the values of a metric's label. `None` for a label with a closed set of values.
-fn pool_of(metric: &Descriptor, name: &str) -> Option<&'static str> {
+fn pool_of(metric: &Descriptor, name: &str, limits: &Limits) -> Option<&'static str> {
     match name {
         SENDER_LABEL => Some(SENDER_LABEL),
         "from_model" | "to_model" => Some("model"),
+        _ if limits.path_labels.iter().any(|label| label == name) => Some(Limits::PATH),
         _ => metric.all_labels().find(|label| label.is_open && label.name == name).map(|label| label.name),
     }
 }

@@ -56,7 +56,7 @@ pub struct Aggregator {
 impl Aggregator {
     pub fn open(options: AggregatorOptions) -> Result<Self, Error> {
         let now = options.clock.now();
-        let limits = options.config.limits;
+        let limits = options.config.limits.clone();
         let outbox = OutboxConfig { queues: options.encoder.queues.clone(), max_bytes: options.backlog_limit };
         let mut state = State::open(&options.state_folder, options.count_from.unwrap_or(now), outbox, now)?;
         let meta = state.meta()?;
@@ -114,7 +114,7 @@ impl Aggregator {
     }
 
     pub(super) fn reload(&mut self, config: Arc<Config>) {
-        self.limiter.set_limits(config.limits);
+        self.limiter.set_limits(config.limits.clone());
         let mut registry = lock(&self.registry);
         registry.set_limits(&config.limits);
         registry.health.config_loaded_at = self.options.clock.now();

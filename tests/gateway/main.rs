@@ -222,3 +222,32 @@ fn totals_end_exact_although_the_gateway_is_killed_again_and_again_under_load() 
     let scrape = exporter.wait_until("dsh_requests_total", (SESSIONS * CALLS) as f64);
     assert_eq!(scrape.sum("dsh_usage_tokens_total"), (SESSIONS * CALLS * 105) as f64);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_reload_replaces_the_tokens_and_reaches_a_session_that_is_being_sent() {
+    let folder = tempfile::tempdir().unwrap();
+    let (tokens, config) = (folder.path().join("tokens"), folder.path().join("config.toml"));
+    std::fs::write(&tokens, format!("{NAMED}\n{UNNAMED}")).unwrap();
+    std::fs::write(&config, "").unwrap();
+    let flags =
+        ["--count-from=all", "--ingest.token-file", tokens.to_str().unwrap(), "--config", config.to_str().unwrap()];
+    let exporter = Exporter::start(&folder.path().join("store"), &folder.path().join("state"), &flags);
+    let mut log = session(1);
+    assert_eq!(send(&exporter, &log, 0).0, 200);
+    let status_for = |token| post(&exporter, token, "identity", lines(&Log::new("other"), 0).as_bytes()).0;
+
+    std::fs::write(&tokens, "short").unwrap();
+    exporter.reload();
+    assert!(exporter.log().contains("tokens: line 1"), "{}", exporter.log());
+    assert_eq!(status_for(UNNAMED), 200);
+
+    std::fs::write(&tokens, NAMED).unwrap();
+    std::fs::write(&config, "[[project]]\npattern = '*'\nname = 'renamed'").unwrap();
+    exporter.reload();
+    assert_eq!(status_for(UNNAMED), 401);
+    let sent = log.events.len();
+    assert_eq!(send(&exporter, log.call(usage(100, 0, 5)), sent).0, 200);
+    let scrape = exporter.wait_until("dsh_requests_total", 2.0);
+    assert_eq!(scrape.sum(r#"dsh_requests_total{project="renamed"}"#), 1.0);
+}

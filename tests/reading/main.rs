@@ -11,10 +11,12 @@ mod following;
 mod formats;
 mod golden;
 mod large_log;
+mod path_labels;
 mod pieces;
 mod pricing;
 mod process;
 mod recordings;
+mod reloading;
 mod stores;
 mod watching;
 
