@@ -441,3 +441,126 @@ tests:
               description: a shows no gauges for 12 of its sessions.
               dashboard: /d/dsh-health
               runbook: runbook.md#dshexporterhidessessions
+
+  - name: tokens without any price; not those with a list price, nor backfilled ones
+    input_series:
+      - {series: 'dsh_uncosted_tokens_total{provider="local", model="own"}', values: 0x10 500x80}
+      - {series: 'dsh_unpriced_tokens_total{provider="gateway", model="listed"}', values: 0+100x90}
+      - {series: 'dsh_uncosted_tokens_total{provider="local", model="old", origin="backfill"}', values: 0+100x90}
+    alert_rule_test:
+      - {alertname: DshTokensWithoutPrice, eval_time: 9m, exp_alerts: []}
+      - alertname: DshTokensWithoutPrice
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {severity: warning, provider: local, model: own}
+            exp_annotations:
+              summary: A model in use has no price.
+              description: "own on local has neither a price nor a list price, so every cost leaves it out."
+              dashboard: /d/dsh-fleet
+              runbook: runbook.md#dshtokenswithoutprice
+      - {alertname: DshTokensWithoutPrice, eval_time: 80m, exp_alerts: []}
+
+  - name: a store stays missing; not one that appears a little late
+    input_series:
+      - {series: 'dsh_exporter_stores_missing{instance="a"}', values: 1x40}
+      - {series: 'dsh_exporter_stores_missing{instance="b"}', values: 1x20 0x20}
+    alert_rule_test:
+      - {alertname: DshExporterStoreMissing, eval_time: 29m, exp_alerts: []}
+      - alertname: DshExporterStoreMissing
+        eval_time: 31m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: An exporter cannot find a store.
+              description: "a has not found 1 of its stores for 30 minutes."
+              dashboard: /d/dsh-health
+              runbook: runbook.md#dshexporterstoremissing
+
+  - name: events are skipped; not those of long ago
+    input_series:
+      - {series: 'dsh_exporter_skipped_events_total{instance="a", cause="invalid_line"}', values: 0x9 1x50}
+      - {series: 'dsh_exporter_skipped_events_total{instance="b", cause="invalid_line"}', values: 7x60}
+    alert_rule_test:
+      - {alertname: DshExporterSkipsEvents, eval_time: 9m, exp_alerts: []}
+      - alertname: DshExporterSkipsEvents
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, cause: invalid_line}
+            exp_annotations:
+              summary: An exporter has skipped events.
+              description: "a could not use some events in the last 30 minutes. Cause: invalid_line."
+              dashboard: /d/dsh-health
+              runbook: runbook.md#dshexporterskipsevents
+      - {alertname: DshExporterSkipsEvents, eval_time: 45m, exp_alerts: []}
+
+  - name: a reload failed; not one that was put right at once
+    input_series:
+      - {series: 'dsh_exporter_config_last_reload_successful{instance="a"}', values: 1 0x9 1x5}
+      - {series: 'dsh_exporter_config_last_reload_successful{instance="b"}', values: 1x4 0x2 1x9}
+    alert_rule_test:
+      - {alertname: DshExporterReloadFailed, eval_time: 5m, exp_alerts: []}
+      - alertname: DshExporterReloadFailed
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: An exporter could not reload its configuration.
+              description: "a still uses its previous configuration, and would not start with the new one."
+              dashboard: /d/dsh-health
+              runbook: runbook.md#dshexporterreloadfailed
+      - {alertname: DshExporterReloadFailed, eval_time: 12m, exp_alerts: []}
+
+  - name: two exporters report one session; not one exporter by two paths, nor a backfill
+    input_series:
+      - {series: 'dsh_exporter_identity_info{instance="a", id="x"}', values: 1x20}
+      - {series: 'dsh_exporter_identity_info{instance="b", id="y"}', values: 1x20}
+      - {series: 'dsh_exporter_identity_info{instance="c", id="z"}', values: 1x20}
+      - {series: 'dsh_exporter_identity_info{instance="d", id="z"}', values: 1x20}
+      - {series: 'dsh_session_last_activity_timestamp_seconds{instance="a", session="synced"}', values: 0x20}
+      - {series: 'dsh_session_last_activity_timestamp_seconds{instance="b", session="synced"}', values: 0x20}
+      - {series: 'dsh_session_last_activity_timestamp_seconds{instance="a", session="own"}', values: 0x20}
+      - {series: 'dsh_session_last_activity_timestamp_seconds{instance="c", session="two-paths"}', values: 0x20}
+      - {series: 'dsh_session_last_activity_timestamp_seconds{instance="d", session="two-paths"}', values: 0x20}
+      - {series: 'dsh_session_last_activity_timestamp_seconds{instance="b", session="own", origin="backfill"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: DshSessionReportedTwice, eval_time: 9m, exp_alerts: []}
+      - alertname: DshSessionReportedTwice
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: Two exporters report the same sessions.
+              description: "Another exporter also reports 1 of the sessions of a, so sums count them twice."
+              dashboard: /d/dsh-health
+              runbook: runbook.md#dshsessionreportedtwice
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations:
+              summary: Two exporters report the same sessions.
+              description: "Another exporter also reports 1 of the sessions of b, so sums count them twice."
+              dashboard: /d/dsh-health
+              runbook: runbook.md#dshsessionreportedtwice
+
+  - name: two processes take turns in one series; not restarts, nor a restored backup
+    input_series:
+      - {series: 'dsh_exporter_config_last_reload_success_timestamp_seconds{instance="a"}', values: 1 2 1 2 1 2 1 2 2x30}
+      - {series: 'dsh_exporter_read_bytes_total{instance="b"}', values: 10 50 11 51 12 52 13 53 53x30}
+      - {series: 'dsh_exporter_config_last_reload_success_timestamp_seconds{instance="c"}', values: 1+1x38}
+      - {series: 'dsh_exporter_read_bytes_total{instance="c"}', values: 50 60 10+1x36}
+    alert_rule_test:
+      - {alertname: DshExportersWriteAsOne, eval_time: 4m, exp_alerts: []}
+      - alertname: DshExportersWriteAsOne
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: Two exporters write into the same series.
+              description: "Two processes report as a, so rates and increases of its counters are far too high."
+              dashboard: /d/dsh-health
+              runbook: runbook.md#dshexporterswriteasone
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations:
+              summary: Two exporters write into the same series.
+              description: "Two processes report as b, so rates and increases of its counters are far too high."
+              dashboard: /d/dsh-health
+              runbook: runbook.md#dshexporterswriteasone
+      - {alertname: DshExportersWriteAsOne, eval_time: 30m, exp_alerts: []}

@@ -157,6 +157,18 @@ groups:
           dashboard: /d/dsh-fleet
           runbook: runbook.md#dshspendjumped
 
+      - alert: DshTokensWithoutPrice
+        expr: |
+          sum by (provider, model) (increase(dsh_uncosted_tokens_total{origin=""}[1h])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A model in use has no price.
+          description: >-
+            {{ $labels.model }} on {{ $labels.provider }} has neither a price nor a list price, so every cost leaves it out.
+          dashboard: /d/dsh-fleet
+          runbook: runbook.md#dshtokenswithoutprice
+
   - name: dsh-exporter
     rules:
       - alert: DshExporterDown
@@ -200,6 +212,18 @@ groups:
           dashboard: /d/dsh-health
           runbook: runbook.md#dshexporterbehind
 
+      - alert: DshExporterStoreMissing
+        expr: dsh_exporter_stores_missing > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: An exporter cannot find a store.
+          description: >-
+            {{ $labels.instance }} has not found {{ $value }} of its stores for 30 minutes.
+          dashboard: /d/dsh-health
+          runbook: runbook.md#dshexporterstoremissing
+
       - alert: DshExporterCannotRead
         expr: dsh_exporter_unreadable_logs > 0
         for: 15m
@@ -210,6 +234,29 @@ groups:
           description: "{{ $labels.instance }} cannot read {{ $value }} of its logs and folders. Cause: {{ $labels.cause }}."
           dashboard: /d/dsh-health
           runbook: runbook.md#dshexportercannotread
+
+      - alert: DshExporterSkipsEvents
+        expr: increase(dsh_exporter_skipped_events_total{origin=""}[30m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: An exporter has skipped events.
+          description: >-
+            {{ $labels.instance }} could not use some events in the last 30 minutes. Cause: {{ $labels.cause }}.
+          dashboard: /d/dsh-health
+          runbook: runbook.md#dshexporterskipsevents
+
+      - alert: DshExporterReloadFailed
+        expr: dsh_exporter_config_last_reload_successful == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: An exporter could not reload its configuration.
+          description: >-
+            {{ $labels.instance }} still uses its previous configuration, and would not start with the new one.
+          dashboard: /d/dsh-health
+          runbook: runbook.md#dshexporterreloadfailed
 
       - alert: DshExporterCannotWriteState
         expr: dsh_exporter_state_writable == 0
@@ -291,6 +338,44 @@ groups:
           description: The exporter with the id {{ $labels.id }} is stored twice, so its sums cannot be trusted.
           dashboard: /d/dsh-health
           runbook: runbook.md#dshexporterarrivestwice
+
+      - alert: DshSessionReportedTwice
+        # Exporters are told apart by their ids, so one that arrives by two paths raises only the alert above.
+        # There is one alert for each exporter, however many sessions it shares.
+        expr: |
+          count by (job, instance) (
+            dsh_session_last_activity_timestamp_seconds{origin=""}
+            and on (session) count by (session) (
+              group by (session, id) (
+                dsh_session_last_activity_timestamp_seconds{origin=""}
+                * on (job, instance) group_left (id) topk by (job, instance) (1, dsh_exporter_identity_info)
+              )
+            ) > 1
+          )
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Two exporters report the same sessions.
+          description: >-
+            Another exporter also reports {{ $value }} of the sessions of {{ $labels.instance }}, so sums count them twice.
+          dashboard: /d/dsh-health
+          runbook: runbook.md#dshsessionreportedtwice
+
+      - alert: DshExportersWriteAsOne
+        # In one process these two values only rise. They fall again and again when two processes take turns.
+        # A restored backup or a corrected clock makes them fall once.
+        expr: |
+          resets(dsh_exporter_config_last_reload_success_timestamp_seconds[15m]) > 2
+          or resets(dsh_exporter_read_bytes_total[15m]) > 2
+        labels:
+          severity: warning
+        annotations:
+          summary: Two exporters write into the same series.
+          description: >-
+            Two processes report as {{ $labels.instance }}, so rates and increases of its counters are far too high.
+          dashboard: /d/dsh-health
+          runbook: runbook.md#dshexporterswriteasone
 
       - alert: DshExporterHidesSessions
         expr: dsh_exporter_active_sessions{gauges="hidden"} > 0

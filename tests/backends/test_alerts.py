@@ -1,12 +1,15 @@
 """The alerting rules: by promtool, and live from the real harness to a real Alertmanager."""
 
 import re
+import shutil
 
 import yaml
 from support import ROOT, run, wait_for
+from support.sessions import Session
 
 RULES, CASES = ROOT / "dashboards/alerts.yml", ROOT / "dashboards/alerts.test.yml"
 ALERTS = {rule["alert"]: rule for group in yaml.safe_load(RULES.read_text())["groups"] for rule in group["rules"]}
+LOADED_AT = "dsh_exporter_config_last_reload_success_timestamp_seconds"
 
 
 def test_promtool_accepts_the_rules_and_their_cases():
@@ -53,3 +56,40 @@ def test_a_live_session_raises_the_alert_before_its_compaction_and_resolves_it_a
     (session,) = lab.scan("--config", config)
     assert session["compactions"] > 0 and harness.running(), "it must be the compaction that resolved it"
     harness.stop()
+
+
+def raised(prometheus, name):
+    """The instances for which this alert is pending or firing."""
+    return set(prometheus.values(f'ALERTS{{alertname="{name}"}}', "instance"))
+
+
+def pushing_to(prometheus):
+    return ["--remote-write.url", prometheus.write_url, "--push.interval", "500ms"]
+
+
+def test_two_exporters_that_push_one_synced_store_raise_an_alert(lab):
+    prometheus = lab.prometheus(rules=[RULES])
+    homes = {name: lab.folder / name for name in ("laptop", "desktop", "unrelated")}
+    Session(homes["laptop"] / "sessions").request(3)
+    Session(homes["unrelated"] / "sessions").request(3)
+    shutil.copytree(homes["laptop"], homes["desktop"])
+    for name, home in homes.items():
+        lab.exporter(*pushing_to(prometheus), "--push.instance", name, store=home, state=lab.folder / f"{name}-state")
+
+    wait_for(lambda: prometheus.value("count(dsh_session_last_activity_timestamp_seconds)") == 3)
+    wait_for(lambda: raised(prometheus, "DshSessionReportedTwice") == {"laptop", "desktop"})
+    assert not prometheus.query(ALERTS["DshExportersWriteAsOne"]["expr"])
+
+
+def test_two_processes_that_push_as_one_raise_an_alert_and_restarts_do_not(lab):
+    prometheus = lab.prometheus(rules=[RULES])
+    flags = [*pushing_to(prometheus), "--push.instance", "image"]
+    original = lab.exporter(*flags)
+    for starts in range(1, 5):
+        wait_for(lambda starts=starts: prometheus.value(f"changes({LOADED_AT}[15m]) + 1") == starts)
+        original.stop()
+        original.start()
+    assert not prometheus.query(ALERTS["DshExportersWriteAsOne"]["expr"])
+
+    lab.exporter(*flags, state=lab.folder / "clone")
+    wait_for(lambda: raised(prometheus, "DshExportersWriteAsOne") == {"image"})
