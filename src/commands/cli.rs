@@ -8,7 +8,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
 use super::terminal::{print, print_error};
-use super::{backfill, dashboards, env, push, scan, serve, show};
+use super::{backfill, check, dashboards, env, push, scan, serve, show};
 
 /// Shows what fills the context window of DeepSeek Harness agents, request by request.
 ///
@@ -38,6 +38,8 @@ struct Cli {
 enum Command {
     /// Follow the stores and serve metrics (the default)
     Serve(Box<serve::Arguments>),
+    /// Find out why `serve` has no data, and whether the config is right. Takes its options, and changes nothing
+    Check(Box<serve::Arguments>),
     /// Read the stores once and print a table or JSON. Touches no state
     Scan(scan::Arguments),
     /// Show one session in depth, conversation text included
@@ -85,6 +87,7 @@ pub fn main() -> ExitCode {
     log.with_max_level(cli.log_level).with_target(false).init();
     let outcome = match cli.command.unwrap_or(Command::Serve(Box::new(cli.serve))) {
         Command::Serve(arguments) => serve::run(*arguments),
+        Command::Check(arguments) => check::run(*arguments),
         Command::Scan(arguments) => scan::run(arguments),
         Command::Show(arguments) => show::run(arguments),
         Command::Backfill(arguments) => backfill::run(*arguments),

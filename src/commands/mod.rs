@@ -1,6 +1,7 @@
 //! The command line: one file for each command, which reads its options and wires the rest together.
 
 mod backfill;
+mod check;
 mod cli;
 mod dashboards;
 mod demo;

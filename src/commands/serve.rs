@@ -28,10 +28,10 @@ const FIRST_ANSWER_WITHIN: Duration = Duration::from_secs(2);
 #[group(id = "serve-options")]
 pub struct Arguments {
     #[command(flatten)]
-    input: Input,
+    pub input: Input,
 
     #[command(flatten)]
-    state: StateFolder,
+    pub state: StateFolder,
 
     /// Where a new state starts counting: now, all, a date or time (in UTC unless it has an offset), or an age such
     /// as 7d. The state keeps it
@@ -43,11 +43,11 @@ pub struct Arguments {
     /// Where to listen. Can be repeated; `:9465` listens on all interfaces
     #[arg(long = "web.listen-address", env = "DSH_EXPORTER_WEB_LISTEN_ADDRESS", value_name = "ADDR")]
     #[arg(default_value = "127.0.0.1:9465", value_delimiter = ',')]
-    listen: Vec<String>,
+    pub listen: Vec<String>,
 
     /// A file that turns on TLS or basic authentication, in the format of the Prometheus exporters
     #[arg(long = "web.config.file", env = "DSH_EXPORTER_WEB_CONFIG_FILE", value_name = "FILE")]
-    web_config: Option<PathBuf>,
+    pub web_config: Option<PathBuf>,
 
     /// Use no file notifications, and find changes by polling alone
     #[arg(long, env = "DSH_EXPORTER_NO_WATCH", value_parser = clap::builder::BoolishValueParser::new())]
@@ -57,13 +57,13 @@ pub struct Arguments {
     page: page::Arguments,
 
     #[command(flatten)]
-    push: push::Arguments,
+    pub push: push::Arguments,
 
     #[command(flatten)]
-    push_schedule: push::ServeArguments,
+    pub push_schedule: push::ServeArguments,
 
     #[command(flatten)]
-    ingest: ingest::Arguments,
+    pub ingest: ingest::Arguments,
 
     #[command(flatten)]
     pub demo: demo::Arguments,

@@ -19,6 +19,16 @@ pub struct ConfigAdvice {
     working_directories: BTreeSet<Name>,
 }
 
+/// How a route that is in use is priced.
+pub struct RoutePrice {
+    /// The route's name for people.
+    pub name: String,
+    /// `None` if it has neither a price nor a list price.
+    pub source: Option<PriceSource>,
+    /// A `[[price]]` table for a route that has no price of its own.
+    pub suggested_rule: Option<String>,
+}
+
 impl ConfigAdvice {
     pub fn add(&mut self, batch: &FactBatch) {
         self.working_directories.extend(batch.header.cwd.clone());
@@ -52,13 +62,13 @@ impl ConfigAdvice {
         let mut listed = Vec::new();
         let mut unpriced = Vec::new();
         let mut rules = Vec::new();
-        for (name, (route, time)) in self.routes_in_use(since) {
-            match config.prices.rates(route, time, 0).map(|rates| rates.source) {
+        for RoutePrice { name, source, suggested_rule } in self.route_prices(config, since) {
+            match source {
                 Some(PriceSource::Known) => continue,
                 Some(PriceSource::List) => listed.push(name),
                 None => unpriced.push(name),
             }
-            rules.extend(config.prices.suggested_rule(route, time));
+            rules.extend(suggested_rule);
         }
         if rules.is_empty() {
             return Ok(());
@@ -83,6 +93,16 @@ impl ConfigAdvice {
             rule.lines().try_for_each(|line| writeln!(out, "{}", printable(line)))?;
         }
         Ok(())
+    }
+
+    /// The routes in use `since`, each as it was priced at its latest call.
+    pub fn route_prices(&self, config: &Config, since: Millis) -> Vec<RoutePrice> {
+        let price = |(name, (route, time))| RoutePrice {
+            name,
+            source: config.prices.rates(route, time, 0).map(|rates| rates.source),
+            suggested_rule: config.prices.suggested_rule(route, time),
+        };
+        self.routes_in_use(since).into_iter().map(price).collect()
     }
 
     /// Each route with the time of its latest call, by its name for people.

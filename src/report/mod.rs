@@ -4,6 +4,7 @@ mod bar;
 mod breakdown;
 mod breaks;
 mod config_advice;
+mod findings;
 pub mod format;
 pub mod history;
 mod requests;
@@ -13,6 +14,7 @@ mod table;
 
 pub use breakdown::{Breakdown, Dimension};
 pub use config_advice::ConfigAdvice;
+pub use findings::{Finding, write_findings};
 pub use requests::{RequestRow, request_table};
 pub use sessions::session_table;
 pub use table::Screen;

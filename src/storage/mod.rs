@@ -22,6 +22,7 @@ mod unseen;
 pub use error::{Error, ErrorInFolder};
 pub use marks::Marks;
 pub use meta::Meta;
+pub use open::is_locked;
 pub use outbox::{Delivery, OutboxConfig, QueuedBatch, StoredBatch};
 pub use reader::StateReader;
 pub use roots::earliest_above;

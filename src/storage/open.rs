@@ -17,6 +17,7 @@ use crate::model::Millis;
 const APPLICATION_ID: i32 = 0x4453_4858;
 
 const DATABASE: &str = "state.db";
+const LOCK: &str = "lock";
 const JOURNAL: &str = "state.db-wal";
 
 fn private_file(path: &Path) -> io::Result<File> {
@@ -29,12 +30,17 @@ fn private_file(path: &Path) -> io::Result<File> {
 /// Creates the folder if need be, and locks it for as long as the returned file is open.
 pub fn lock(folder: &Path) -> Result<File, Error> {
     create_folder(folder)?;
-    let lock = private_file(&folder.join("lock"))?;
+    let lock = private_file(&folder.join(LOCK))?;
     match lock.try_lock() {
         Ok(()) => Ok(lock),
         Err(TryLockError::WouldBlock) => Err(Error::InUse),
         Err(TryLockError::Error(error)) => Err(error.into()),
     }
+}
+
+/// Whether an exporter is using the folder. It creates nothing.
+pub fn is_locked(folder: &Path) -> bool {
+    File::open(folder.join(LOCK)).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 fn database_path(folder: &Path) -> Result<PathBuf, Error> {
@@ -66,10 +72,7 @@ pub fn database(folder: &Path, count_from: Millis, now: Millis) -> Result<Connec
     // Closing then does not write to a state that was refused.
     database.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     let version = format_version(&database)?;
-    match database.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? {
-        verdict if verdict == "ok" => {}
-        verdict => return Err(Error::Damaged(verdict.replace('\n', " "))),
-    }
+    verify(&database)?;
 
     if version == 0 {
         // The file then shrinks as a backlog drains. It cannot be turned on later.
@@ -91,6 +94,14 @@ pub fn database(folder: &Path, count_from: Millis, now: Millis) -> Result<Connec
         database.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
     }
     Ok(database)
+}
+
+/// Fails if the database is damaged. It reads the whole file.
+pub fn verify(database: &Connection) -> Result<(), Error> {
+    match database.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))? {
+        verdict if verdict == "ok" => Ok(()),
+        verdict => Err(Error::Damaged(verdict.replace('\n', " "))),
+    }
 }
 
 /// Opens a state for reading, beside an exporter that may be using it. `None` if there is none.

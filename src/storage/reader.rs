@@ -25,6 +25,11 @@ impl StateReader {
         Ok(open::read_only(folder)?.map(|database| Self { database, born: open::birth(folder) }))
     }
 
+    /// See [`open::verify`].
+    pub fn verify(&self) -> Result<(), Error> {
+        open::verify(&self.database)
+    }
+
     pub fn meta(&self) -> Result<Meta, Error> {
         Ok(Meta::read(&self.database, self.born)?)
     }

@@ -1,6 +1,7 @@
 //! Pushing, against a receiver that fails on demand. `tests/backends` has the real servers.
 
 mod backfill;
+mod check;
 mod connections;
 mod delivery;
 mod receiver;

@@ -4,6 +4,7 @@
 mod support;
 
 mod bars;
+mod check;
 mod count_from;
 mod counting;
 mod demo;

@@ -44,10 +44,7 @@ impl Server {
     ///
     /// An address is `host:port`, or `:port` for all interfaces. Port 0 picks a free port.
     pub fn bind(addresses: &[String], config_file: Option<&Path>) -> Result<Server, Error> {
-        let settings = match config_file {
-            Some(path) => Settings::load(path).map_err(|error| error.in_file(path))?,
-            None => Settings::default(),
-        };
+        let settings = Self::load_settings(config_file)?;
         let listeners = listen::bind_all(addresses)?;
         Ok(Server {
             listeners,
@@ -56,6 +53,18 @@ impl Server {
             limits: LIMITS,
             auth_exempt_path: None,
         })
+    }
+
+    /// Validates the configuration file alone.
+    pub fn validate(config_file: Option<&Path>) -> Result<(), Error> {
+        Self::load_settings(config_file).map(drop)
+    }
+
+    fn load_settings(config_file: Option<&Path>) -> Result<Settings, Error> {
+        match config_file {
+            Some(path) => Settings::load(path).map_err(|error| error.in_file(path)),
+            None => Ok(Settings::default()),
+        }
     }
 
     /// Allows more connections, and exempts `path` from basic authentication because it checks tokens itself.
