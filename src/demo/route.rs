@@ -28,6 +28,9 @@ pub const FLASH: Route = Route {
 
 pub const PRO: Route = Route { model: "deepseek-v4-pro", ms_per_token: 11, ..FLASH };
 
+/// A reseller of the same model. It has only a list price.
+pub const RESELLER: Route = Route { provider: "reseller", ..PRO };
+
 /// A third party's route, which no price list knows.
 pub const GATEWAY: Route = Route {
     provider: "gateway",

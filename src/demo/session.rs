@@ -6,14 +6,14 @@ use std::ops::Range;
 use fastrand::Rng;
 
 use super::log::Log;
-use super::route::{FLASH, GATEWAY, PRO, Route};
+use super::route::{FLASH, GATEWAY, PRO, RESELLER, Route};
 use super::surface::{Node, Surface};
 use super::text::{Language, pick, quote, uuid};
 
 /// Repeated entries make some projects busier than others.
 const PROJECTS: &[&str] =
     &["checkout-api", "checkout-api", "checkout-api", "storefront", "storefront", "data-pipeline", "billing", "infra"];
-const ROUTES: &[&Route] = &[&FLASH, &FLASH, &FLASH, &FLASH, &FLASH, &PRO, &PRO, &GATEWAY];
+const ROUTES: &[&Route] = &[&FLASH, &FLASH, &FLASH, &FLASH, &FLASH, &PRO, &RESELLER, &GATEWAY];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {

@@ -36,10 +36,10 @@ fn days_off_are_off_peak_once_that_rule_holds() {
 }
 
 #[test]
-fn another_route_to_the_same_model_has_no_price() {
+fn another_route_to_the_same_model_has_only_a_list_price() {
     let row = scanned("subscription", "09-14T02:00");
     assert_fields(&row, &json!({"cost_usd": null, "unpriced_tokens": 1_000_000}));
-    assert_eq!(row["usage"]["input"], 1_000_000);
+    assert_close(row["list_cost_usd"].as_f64().unwrap(), 0.30);
 }
 
 #[test]
@@ -53,5 +53,37 @@ fn peak_prices_past_the_end_of_their_calendar_bring_one_warning() {
         let home = Home::of(&[&log]);
         let messages = String::from_utf8(home.try_scan(&[&home.config(CONFIG)]).stderr).unwrap();
         assert_eq!(messages.matches(r#"the calendar "own" ends with 2020"#).count(), warnings, "{messages}");
+    }
+}
+
+#[test]
+fn a_break_costs_its_lost_tokens_at_the_rate_they_were_sent_again() {
+    const OWN: &str =
+        "price = [{provider = 'own', models = ['*'], input = 10, cache_read = 1, cache_write = 13, output = 0}]";
+    // The second case repeats its input count as cache writes, so it has written nothing.
+    for (provider, input, written, field, rate) in [
+        ("own", 1, 100_000, "cost_usd", 13.0 - 1.0),
+        ("own", 100_000, 100_000, "cost_usd", 10.0 - 1.0),
+        ("relay", 100_000, 0, "list_cost_usd", 0.14 - 0.0028),
+    ] {
+        let mut log = Log::at("broken", "2026-08-10T02:00Z".parse::<jiff::Timestamp>().unwrap().as_millisecond());
+        log.route(provider, "deepseek-v4-flash", 1_000_000).ask("hello").call(usage(100_000, 0, 0));
+        log.call(usage(0, 100_000, 0))
+            .call(json!({"inputTokens": input, "cacheWriteTokens": written, "outputTokens": 0}));
+        let home = Home::of(&[&log]);
+        let config = home.config(OWN);
+
+        let lost = home.scan(&[&config, "--requests"]).remove(2)["cache_break"].take();
+        let expected = lost["lost_tokens"].as_f64().unwrap() * rate / 1e6;
+        assert_close(lost[field].as_f64().unwrap(), expected);
+        for flags in ["--all", "--by=project"] {
+            let group = home.scan(&[&config, flags]).remove(0)["cache_breaks_by_route"][0].take();
+            assert_fields(
+                &group,
+                &json!({"cause": lost["cause"], "provider": provider, "count": 1, field: lost[field]}),
+            );
+        }
+        let scrape = home.serve(&[&config]).scrape();
+        assert_close(scrape.sum(&format!("dsh_cache_break_{field}_total")), expected);
     }
 }
