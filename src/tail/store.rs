@@ -1,6 +1,6 @@
 //! A store: a folder that holds logs, or a glob of such folders.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::fs;
 use std::io;
@@ -98,9 +98,7 @@ impl Store {
 
     /// Whether this path lies in the store.
     pub fn contains(&self, path: &Path) -> bool {
-        let pattern = Pattern::new(&self.0.to_string_lossy());
-        path.starts_with(&self.0)
-            || pattern.is_ok_and(|pattern| path.ancestors().any(|folder| pattern.matches_path_with(folder, GLOB)))
+        starts_with_match(path, &self.0)
     }
 
     /// The paths to look for sessions under, as of now. A folder that hides possible matches is an error.
@@ -139,6 +137,22 @@ impl Store {
         }
         found
     }
+}
+
+/// Whether a path starts with a match of the glob. As in [`expand`], each part of the glob also matches its own text.
+fn starts_with_match(path: &Path, glob: &Path) -> bool {
+    let (mut names, mut parts) = (path.iter(), glob.iter());
+    let Some(part) = parts.next() else { return true };
+    let name = names.next();
+    if part == "**" {
+        return starts_with_match(path, parts.as_path()) || name.is_some() && starts_with_match(names.as_path(), glob);
+    }
+    let matches = |name: &OsStr| {
+        name == part
+            || Pattern::new(&part.to_string_lossy())
+                .is_ok_and(|pattern| pattern.matches_with(&name.to_string_lossy(), GLOB))
+    };
+    name.is_some_and(matches) && starts_with_match(names.as_path(), parts.as_path())
 }
 
 /// Expands a glob. The glob crate takes a folder that it may not enter for one without matches, which would look like a quiet host.

@@ -40,6 +40,18 @@ fn a_folders_name_stays_text_and_is_cut() {
     assert_eq!(scrape.sum(&format!(r#"{REQUESTS}{{team="t",user="{}"}}"#, "x".repeat(128))), 1.0);
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_home_with_brackets_above_it_and_no_utf_8_in_its_name_gets_its_label_and_gauges() {
+    use std::os::unix::ffi::OsStrExt;
+    let mut exporter = InProcess::start("", now());
+    let home = exporter.home.beside("[old]").join(std::ffi::OsStr::from_bytes(b"j\xf6rg"));
+    exporter.reload("[[store]]\npath = '[old]/{user}'");
+    session_with_calls("main", 1).write(&home.join("sessions"));
+    let scrape = exporter.at(now()).get(None);
+    assert_eq!(scrape.sum("dsh_session_turns{user=\"j\u{fffd}rg\"}"), 1.0);
+}
+
 #[test]
 fn values_beyond_the_limit_become_other_and_fixed_labels_stay() {
     let homes: Vec<_> = (0..5).map(|user| format!("homes/u{user}")).collect();

@@ -103,3 +103,20 @@ fn sighup_reaches_the_page_and_a_bad_file_leaves_the_old_one_in_force() {
     exporter.reload();
     exporter.wait_until(SUCCESSFUL, 1.0);
 }
+
+#[cfg(unix)]
+#[test]
+fn reloads_while_logs_grow_lose_nothing_and_count_nothing_twice() {
+    let home = Home::of(&[]);
+    let exporter = home.serve(&[&home.config("")]);
+    let mut logs: Vec<_> = (0..10).map(|index| Log::at(&format!("s{index}"), now() - 60_000)).collect();
+    for round in 0..20 {
+        for log in &mut logs {
+            log.ask("go on").call(usage(100, 0, 5)).end_turn().write(&home.sessions());
+        }
+        home.config(&format!("[[project]]\npattern = '*'\nname = 'round-{round}'"));
+        exporter.reload();
+    }
+    exporter.wait_until(r#"dsh_session_turns{project="round-19"}"#, 200.0);
+    exporter.wait_until("dsh_requests_total", 200.0);
+}
