@@ -24,7 +24,7 @@ fn forecasts(log: &LogFile, config: &Arc<Config>) -> anyhow::Result<Vec<(u64, u6
     read_lines(&mut File::open(&log.path)?, log.compressed, &mut Cursor::default(), log.size, |line| {
         let mut facts = Vec::new();
         let mut keep = |batch: dsh_exporter::FactBatch| facts.extend(batch.facts);
-        reader.push_line(line, &mut keep)?;
+        reader.push_line(line?, &mut keep)?;
         reader.flush(&mut keep);
         for fact in facts {
             match fact.kind {

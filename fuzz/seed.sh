@@ -2,7 +2,8 @@
 # Fills fuzz/corpus from the recordings and the seeds. Needs zstd.
 set -euo pipefail
 cd "$(dirname "$0")"
-mkdir -p corpus/{lines,frames,config}
+mkdir -p corpus/{lines,frames,config,ingest}
+cp -r seeds/{tokens,replies} corpus
 cp seeds/config/* ../src/price/deepseek.toml corpus/config
 cp seeds/*.jsonl corpus/lines
 cp seeds/*.jsonl corpus/frames
@@ -15,3 +16,5 @@ while IFS= read -r -d '' log; do
     { zstd -dcfq "$log" 2>/dev/null || true; } |
         sed -E 's/([,:[]"[^"\\]{0,48})([^"\\]|\\.){24,}"/\1"/g' >"corpus/lines/recording-$number"
 done < <(find ../tests/recordings -path '*/sessions/*' -name 'session*.jsonl*' -print0)
+cp corpus/lines/* corpus/ingest
+gzip <seeds/session.jsonl >corpus/ingest/gzip

@@ -6,12 +6,15 @@ use std::io::Cursor;
 use dsh_exporter::{Detail, Fact, FactBatch, LogReader, Marks};
 use dsh_exporter_fuzz::DEFAULTS;
 
-/// The facts that count if a log is read at each of these sizes in turn. `None` if a reading fails.
+/// The facts that count if a log is read at each of these sizes in turn. `None` if a reading fails, or if one
+/// finds that what an earlier one counted was wrong.
 fn facts(log: &[u8], compressed: bool, sizes: &[usize]) -> Option<Vec<Fact>> {
     let mut reader = LogReader::new(DEFAULTS.clone(), Detail::Counts);
     let mut marks = Marks::default();
     let mut facts = Vec::new();
+    let mut starts = 0;
     let mut keep = |batch: FactBatch| {
+        starts += usize::from(batch.is_first);
         facts.extend(batch.facts.iter().filter(|fact| marks.is_new(fact)).cloned());
         marks.advance(&batch.facts, batch.last_activity);
     };
@@ -19,14 +22,17 @@ fn facts(log: &[u8], compressed: bool, sizes: &[usize]) -> Option<Vec<Fact>> {
         reader.read_from(&mut Cursor::new(&log[..size]), compressed, size as u64, &mut keep).ok()?;
     }
     // A fork's file appears with all that it inherits, so no real reading stops before its copy ends.
-    reader.session().header().is_none_or(|header| !header.starts_with_copy).then_some(facts)
+    let is_root = reader.session().header().is_none_or(|header| header.parent.is_none() && !header.starts_with_copy);
+    (is_root && starts <= 1).then_some(facts)
 }
 
 /// Returns the facts of a log that can be read.
 fn check_growth(log: &[u8], compressed: bool, choice: usize) -> Option<Vec<Fact>> {
     let at_once = facts(log, compressed, &[log.len()])?;
     let pause = choice % (log.len() + 1);
-    assert_eq!(facts(log, compressed, &[pause, log.len()]).as_ref(), Some(&at_once), "after a pause at byte {pause}");
+    if let Some(with_pause) = facts(log, compressed, &[pause, log.len()]) {
+        assert_eq!(with_pause, at_once, "after a pause at byte {pause}");
+    }
     Some(at_once)
 }
 

@@ -8,9 +8,6 @@ use serde::Deserialize;
 use super::pattern::Pattern;
 use crate::model::{MAX_LABEL_CHARS, Name};
 
-/// Folders whose children are named after users.
-const HOME_PARENTS: [&str; 3] = ["home", "users", "documents and settings"];
-
 /// A `[[project]]` table.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -37,15 +34,28 @@ pub fn project(cwd: Option<&str>, rules: &[ProjectRule], homes: [Option<&Path>; 
         return rule.name.0.clone();
     }
     let parts: Vec<_> = cwd.split('/').filter(|part| !part.is_empty()).collect();
-    let holds_homes = |folder: &str| HOME_PARENTS.iter().any(|home| folder.eq_ignore_ascii_case(home));
-    let is_home = match parts[..] {
-        ["root"] | ["var", "root"] => true,
-        // As in /home/ann, /var/home/ann, C:/Users/ann and /mnt/c/Users/ann, but not /home/ann/users/api.
-        [parent, _] | [_, parent, _] if holds_homes(parent) => true,
-        [top, _, parent, _] if holds_homes(parent) && !holds_homes(top) => true,
-        _ => homes.contains(&Some(path)),
-    };
+    let is_home = is_usual_home(&parts) || homes.contains(&Some(path));
     if is_home { "~".into() } else { parts.last().unwrap_or(&"/").chars().take(MAX_LABEL_CHARS).collect() }
+}
+
+/// Whether systems usually put a user's home at the path with these parts.
+fn is_usual_home(parts: &[&str]) -> bool {
+    let is_any = |folder: &str, names: &[&str]| names.iter().any(|name| folder.eq_ignore_ascii_case(name));
+    let holds_homes = |folder| is_any(folder, &["home", "users", "documents and settings"]);
+    let is_drive = |folder: &str| folder.trim_end_matches(':').len() == 1;
+    // Winbind puts homes under the domain's name, which is in capitals.
+    let is_domain = |folder: &str| folder.contains(char::is_uppercase) && !folder.contains(char::is_lowercase);
+    match *parts {
+        ["root"] | ["var", "root"] => true,
+        [parent, _] => holds_homes(parent),
+        ["home", group, _] => holds_homes(group) || is_domain(group),
+        // Elsewhere `users` in small letters is an ordinary folder, as in /srv/users/api.
+        [.., above, "users", _] if !is_drive(above) => false,
+        // As in /var/home/ann, C:/Users/ann and /mnt/c/Users/ann, but not /Users/ann/home/shop.
+        [_, parent, _] => holds_homes(parent),
+        [top, _, parent, _] => holds_homes(parent) && !holds_homes(top),
+        _ => false,
+    }
 }
 
 /// The labels that every session of a store carries.
@@ -91,8 +101,17 @@ mod tests {
         {
             assert_eq!(of(home), "~", "{home}");
         }
-        assert_eq!(of("/home/users/ann"), "~");
-        for folder in ["/home/ann/shop", "/home/ann/users/shop", "/Users/ann/home/shop"] {
+        for home in ["/home/users/ann", "/home/CORP/ann", "/var/home/ann", r"c:\users\ann", "/mnt/c/users/ann"] {
+            assert_eq!(of(home), "~", "{home}");
+        }
+        for folder in [
+            "/srv/users/shop",
+            "/srv/app/users/shop",
+            "/home/CORP/ann/shop",
+            "/home/ann/shop",
+            "/home/ann/users/shop",
+            "/Users/ann/home/shop",
+        ] {
             assert_eq!(of(folder), "shop", "{folder}");
         }
         assert_eq!(of(r"D:\work\shop\"), "shop");

@@ -1,5 +1,6 @@
 //! The configuration file.
 
+mod backslashes;
 mod labels;
 mod limits;
 mod pattern;
@@ -122,6 +123,7 @@ impl Config {
     pub fn parse(text: &str, folder: &Path, is_taken: fn(&str) -> bool) -> Result<Self, Cause> {
         let line_at = |offset: usize| text[..offset].matches('\n').count() + 1;
         let with_line = |error: Spanned<String>| format!("line {}: {}", line_at(error.span().start), error.get_ref());
+        backslashes::check(text).map_err(with_line)?;
         check_brackets(DeTable::parse(text)?.get_ref()).map_err(with_line)?;
         let file: File = toml::from_str(text)?;
         let stores = file.store.into_iter().map(|table| StoreRule::new(table, folder, is_taken));

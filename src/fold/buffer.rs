@@ -61,7 +61,8 @@ impl FactBuffer {
             withheld_from: 0,
         };
         if !header.starts_with_copy {
-            buffer.end_copy(true);
+            // A child may start with a copy although its header does not say so.
+            buffer.end_copy(header.parent.is_none());
         }
         buffer
     }
@@ -71,7 +72,9 @@ impl FactBuffer {
         self.discard_withheld();
         self.owner = if is_certain { Owner::Session } else { Owner::Uncertain };
         self.withheld_from = self.facts.len();
+        let skipped = self.ordinals[FactKind::SKIPPED_SEQUENCE];
         self.ordinals = Default::default();
+        self.ordinals[FactKind::SKIPPED_SEQUENCE] = skipped;
         let created_at = self.created_at;
         self.record_with(FactKind::SessionStarted, |fact| {
             fact.time = created_at;
@@ -91,10 +94,9 @@ impl FactBuffer {
         }
     }
 
-    /// Keeps the facts about messages, since the window holds the parent's messages too.
     fn discard_withheld(&mut self) {
         if self.is_withholding() {
-            self.facts.extract_if(self.withheld_from.., |fact| fact.kind.sequence().is_some()).for_each(drop);
+            self.facts.extract_if(self.withheld_from.., |fact| can_be_inherited(&fact.kind)).for_each(drop);
         }
     }
 
@@ -120,7 +122,7 @@ impl FactBuffer {
     /// Records a fact whose time or route differs from the current position's.
     pub fn record_with(&mut self, kind: FactKind, adjust: impl FnOnce(&mut Fact)) {
         let ordinal = match kind.sequence() {
-            Some(_) if self.owner == Owner::Parent => return,
+            _ if self.owner == Owner::Parent && can_be_inherited(&kind) => return,
             Some(sequence) => {
                 self.ordinals[sequence] += 1;
                 self.ordinals[sequence]
@@ -143,4 +145,10 @@ impl FactBuffer {
         self.withheld_from = 0;
         std::mem::replace(&mut self.facts, withheld)
     }
+}
+
+/// Whether such a fact belongs to the parent if its event was copied. The window holds the parent's messages too, and
+/// what is skipped in the copy is missing from the window.
+fn can_be_inherited(kind: &FactKind) -> bool {
+    kind.sequence().is_some_and(|sequence| sequence != FactKind::SKIPPED_SEQUENCE)
 }

@@ -22,6 +22,8 @@ struct OpenCompaction {
     trigger: Trigger,
     started: Millis,
     reclaimed: Tokens,
+    /// Events were lost since it started, and its end may be among them.
+    may_have_ended: bool,
 }
 
 #[derive(Debug)]
@@ -40,7 +42,7 @@ impl Default for Preparation {
 impl Compactions {
     pub fn start(&mut self, trigger: Trigger, facts: &mut FactBuffer) {
         self.end(CompactionOutcome::Interrupted, facts);
-        self.open = Some(OpenCompaction { trigger, started: facts.position.time, reclaimed: 0 });
+        self.open = Some(OpenCompaction { trigger, started: facts.position.time, reclaimed: 0, may_have_ended: false });
     }
 
     pub fn reclaim(&mut self, tokens: Tokens) {
@@ -50,7 +52,7 @@ impl Compactions {
     }
 
     pub fn end(&mut self, outcome: CompactionOutcome, facts: &mut FactBuffer) {
-        let Some(OpenCompaction { trigger, started, reclaimed }) = self.open.take() else { return };
+        let Some(OpenCompaction { trigger, started, reclaimed, .. }) = self.open.take() else { return };
         // Nothing says when an interrupted compaction stopped.
         let ended = (outcome != CompactionOutcome::Interrupted).then_some(facts.position.time);
         let duration = ended.map(|ended| elapsed(started, ended));
@@ -69,7 +71,13 @@ impl Compactions {
     }
 
     pub fn is_open(&self) -> bool {
-        self.open.is_some()
+        self.open.as_ref().is_some_and(|open| !open.may_have_ended)
+    }
+
+    pub fn note_loss(&mut self) {
+        if let Some(open) = &mut self.open {
+            open.may_have_ended = true;
+        }
     }
 
     /// A fork does not go on with its parent's compaction.

@@ -12,7 +12,6 @@ mod window;
 
 pub use buffer::Detail;
 pub use session::Fold;
-pub use window::MissingMessages;
 
 /// The version of the rules by which events become facts. States record it.
 ///

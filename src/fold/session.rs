@@ -7,12 +7,12 @@ use super::cache::CacheObserver;
 use super::compaction::Compactions;
 use super::pressure::Pressure;
 use super::turn::Turn;
-use super::window::{MissingMessages, Span, Window};
+use super::window::{Span, Window};
 use crate::model::{
     BreakCause, Category, CompactionOutcome, Composition, ContextEvent, ContextEvents, Cut, Estimate, Event, EventKind,
     Fact, FactKind, Graph, Header, Message, Millis, ModelCall, ModelSwitch, Name, Placement, PromptFingerprints,
-    Purpose, Removal, Reply, Request, RequestHeader, Role, Size, Status, TodoCounts, ToolCall, ToolOutcome, Trigger,
-    WindowEntry, elapsed,
+    Purpose, Removal, Reply, Request, RequestHeader, Role, Size, SkipCause, Status, TodoCounts, ToolCall, ToolOutcome,
+    Trigger, WindowEntry, elapsed,
 };
 
 /// Everything that is remembered of a session: a few numbers, and a few more for each visible message.
@@ -35,6 +35,7 @@ pub struct Fold {
     last_activity: Millis,
     cuts: u64,
     is_compacted: bool,
+    has_lost_events: bool,
     todos: Option<TodoCounts>,
     graph: Option<Box<Graph>>,
 }
@@ -57,6 +58,7 @@ impl Fold {
             last_activity: header.key.created_at,
             cuts: 0,
             is_compacted: false,
+            has_lost_events: false,
             todos: None,
             graph: None,
             header: Arc::new(header),
@@ -64,7 +66,7 @@ impl Fold {
     }
 
     /// Takes the next event.
-    pub fn apply(&mut self, Event { seq, line, time, kind }: Event) -> Result<(), MissingMessages> {
+    pub fn apply(&mut self, Event { seq, line, time, kind }: Event) {
         let facts = &mut self.facts;
         facts.position.seq = seq;
         facts.position.time = time;
@@ -82,7 +84,7 @@ impl Fold {
             EventKind::StepEnded => self.turn.end_step(facts),
             EventKind::RequestHeader(header) => self.change_header(header, line),
             EventKind::WindowSize(size) => self.window_size = size,
-            EventKind::Message(message, placement) => self.add_message(message, placement, line)?,
+            EventKind::Message(message, placement) => self.add_message(message, placement, line),
             EventKind::Attempt(step, call) => {
                 self.turn.note_attempt(step, &call);
                 self.record_usage(&call);
@@ -131,11 +133,10 @@ impl Fold {
                     self.graph = Some(next);
                 }
             }
-            EventKind::Skipped { cause } => facts.record(FactKind::Skipped { cause, line }),
+            EventKind::Skipped { cause } => self.skip(cause, line),
             EventKind::Other => {}
         }
         self.facts.review_owner();
-        Ok(())
     }
 
     /// Says that no more events will come. A fork that has made no event of its own then releases its facts.
@@ -237,14 +238,38 @@ impl Fold {
         }
     }
 
-    fn add_message(&mut self, message: Message, placement: Placement, line: u64) -> Result<(), MissingMessages> {
+    fn skip(&mut self, cause: SkipCause, line: u64) {
+        self.facts.record(FactKind::Skipped { cause, line });
+        if cause.loses_events() {
+            self.has_lost_events = true;
+            self.turn.note_loss();
+            self.compactions.note_loss();
+        }
+    }
+
+    /// Where a message goes, and why it replaces others if it does.
+    fn place(&mut self, role: &Role, placement: Placement, line: u64) -> (Span, Option<Removal>) {
+        let appended = (Span::appended(self.facts.position.seq), None);
+        let Placement::Replace { first, last, cause } = placement else { return appended };
+        let found = self.window.span(first, last).or_else(|| {
+            self.skip(SkipCause::InvalidReplacement, line);
+            // The messages at its ends may be lost. Those between them must still leave the window.
+            self.window.span_between(first, last).filter(|_| self.has_lost_events)
+        });
+        let Some(span) = found else { return appended };
+        match (role, cause) {
+            // Only a producer's own messages can be out of date. To replace any others is to rewrite the context.
+            (Role::Injected(from), Removal::Update) if !self.window.holds_only(span, &from.producer) => {
+                (span, Some(Removal::Rewrite))
+            }
+            _ => (span, Some(cause)),
+        }
+    }
+
+    fn add_message(&mut self, message: Message, placement: Placement, line: u64) {
         let Message { size, role } = message;
         let seq = self.facts.position.seq;
-        let span = self.window.span(seq, placement)?;
-        let replaces = match placement {
-            Placement::Append => None,
-            Placement::Replace { cause, .. } => Some(cause),
-        };
+        let (span, replaces) = self.place(&role, placement, line);
         let tokens = size.estimate.as_tokens();
 
         let mut entry = new_entry(span, line, category(&role), replaces);
@@ -254,6 +279,8 @@ impl Fold {
                 entry.source = from.producer.clone();
                 entry.form = from.form.clone();
             }
+            // A plugin can put a reply into the context that no model was asked for.
+            Role::Assistant(reply) if reply.call.usage.is_none() && !self.turn.awaits_reply() => {}
             Role::Assistant(reply) => self.record_request(reply, size),
             Role::Tool { call_id, outcome } => {
                 entry.failed = *outcome != ToolOutcome::Ok;
@@ -292,7 +319,6 @@ impl Fold {
             }
             _ => {}
         }
-        Ok(())
     }
 
     /// Puts the current event's message into the window. Returns the estimate of the messages that it replaces.

@@ -19,6 +19,8 @@ pub struct Turn {
     /// Providers reuse call ids, so one id may have several calls waiting.
     open_calls: HashMap<Name, VecDeque<OpenCall>>,
     calls_made: u32,
+    /// Events were lost since the latest step started, and the turn's end may be among them.
+    may_have_ended: bool,
 }
 
 #[derive(Debug)]
@@ -43,7 +45,16 @@ pub struct Step {
 
 impl Turn {
     pub fn is_open(&self) -> bool {
-        self.started.is_some()
+        self.started.is_some() && !self.may_have_ended
+    }
+
+    pub fn note_loss(&mut self) {
+        self.may_have_ended = true;
+    }
+
+    /// Whether a step may be open that has no reply yet.
+    pub fn awaits_reply(&self) -> bool {
+        self.may_have_ended || self.step.is_some_and(|step| step.outcome.is_none())
     }
 
     pub fn start(&mut self, turn: u32, facts: &mut FactBuffer) {
@@ -84,6 +95,7 @@ impl Turn {
         self.end_unanswered_step(StepOutcome::Failed, facts);
         let started = facts.position.time;
         self.step = Some(Step { id, started, first_token: None, messages_before, overflowed: false, outcome: None });
+        self.may_have_ended = false;
         facts.position.step = id;
         facts.record(FactKind::StepStarted);
     }

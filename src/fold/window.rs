@@ -4,21 +4,13 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use crate::model::{Category, Composition, Estimate, Name, OTHER, Placement, Rent, STALE_PROMPT, Size};
+use crate::model::{Category, Composition, Estimate, Name, OTHER, Rent, STALE_PROMPT, Size};
 
 /// Beyond this many tools and producers in one session, the rest count as `other`.
 const MAX_SOURCES: usize = 1024;
 
 /// The position of a system prompt that comes with the request's header. It stands before every message.
 const HEADER_POSITION: u64 = 0;
-
-/// A replacement names a message that is not in the window.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("it replaces messages {first} to {last}, which are not in the context")]
-pub struct MissingMessages {
-    first: u64,
-    last: u64,
-}
 
 /// The first and last position that a new message takes over. Both are new for a message that is appended.
 #[derive(Debug, Clone, Copy)]
@@ -29,6 +21,11 @@ pub struct Span {
 
 impl Span {
     pub const HEADER: Self = Self { first: HEADER_POSITION, last: HEADER_POSITION };
+
+    /// Where the message with this seq goes if it replaces none.
+    pub fn appended(seq: u64) -> Self {
+        Self { first: appended_position(seq), last: appended_position(seq) }
+    }
 }
 
 /// A message in the window.
@@ -62,15 +59,24 @@ pub struct Window {
 }
 
 impl Window {
-    /// Where the message with this seq goes.
-    pub fn span(&self, seq: u64, placement: Placement) -> Result<Span, MissingMessages> {
-        let Placement::Replace { first, last, .. } = placement else {
-            return Ok(Span { first: appended_position(seq), last: appended_position(seq) });
-        };
-        match self.position(first).zip(self.position(last)) {
-            Some((first, last)) if first <= last => Ok(Span { first, last }),
-            _ => Err(MissingMessages { first, last }),
-        }
+    /// The span from one message to another, if both are in the window and in this order.
+    pub fn span(&self, first: u64, last: u64) -> Option<Span> {
+        let span = Span { first: self.position(first)?, last: self.position(last)? };
+        (span.first <= span.last).then_some(span)
+    }
+
+    /// The span of the messages from one seq to another, if there are any. A missing end is taken to be appended.
+    pub fn span_between(&self, first: u64, last: u64) -> Option<Span> {
+        let position = |seq| self.position(seq).unwrap_or(appended_position(seq));
+        let first = *self.items.range(position(first)..).next()?.0;
+        let last = *self.items.range(..=position(last)).next_back()?.0;
+        (first <= last).then_some(Span { first, last })
+    }
+
+    /// Whether this producer injected all messages in the span.
+    pub fn holds_only(&self, span: Span, producer: &Name) -> bool {
+        let mut sources = self.items.range(span.first..=span.last).map(|(_, item)| &self.sources[item.source as usize]);
+        sources.all(|source| source.category == Category::Injected && source.name == *producer)
     }
 
     fn position(&self, seq: u64) -> Option<u64> {
@@ -179,7 +185,6 @@ mod tests {
     use strum::VariantArray;
 
     use super::*;
-    use crate::model::Removal;
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
@@ -192,20 +197,19 @@ mod tests {
             let mut list: Vec<(u64, Category, Estimate)> = Vec::new();
             for (seq, (category, tokens, replace)) in (0..).zip(steps) {
                 let (category, estimate) = (Category::VARIANTS[category], Estimate(tokens));
-                let (range, placement) = match replace.filter(|_| !list.is_empty()) {
-                    None => (list.len()..list.len(), Placement::Append),
+                let (range, ends) = match replace.filter(|_| !list.is_empty()) {
+                    None => (list.len()..list.len(), None),
                     Some((first, count)) => {
                         let first = usize::from(first) % list.len();
                         let last = (first + usize::from(count % 3)).min(list.len() - 1);
-                        let cause = Removal::Rewrite;
-                        (first..last + 1, Placement::Replace { first: list[first].0, last: list[last].0, cause })
+                        (first..last + 1, Some((list[first].0, list[last].0)))
                     }
                 };
                 let expected: Vec<_> = list.splice(range, [(seq, category, estimate)]).map(|old| old.0).collect();
-                let span = window.span(seq, placement).unwrap();
+                let span = ends.map_or(Span::appended(seq), |(first, last)| window.span(first, last).unwrap());
                 let removed = window.put(span, seq, category, &"x".into(), Size { estimate });
                 prop_assert_eq!(Vec::from_iter(removed.iter().map(|item| item.seq)), expected);
-                prop_assert_eq!(window.span(seq + 1, placement).is_ok(), placement == Placement::Append);
+                prop_assert!(ends.and_then(|(first, last)| window.span(first, last)).is_none());
 
                 let prompt = list.iter().rposition(|item| item.1 == Category::System && item.2 > Estimate(0));
                 let mut expected = Composition::default();

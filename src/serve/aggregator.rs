@@ -141,13 +141,14 @@ impl Aggregator {
 
     /// Counts those facts that are new and do not belong to `backfill`. The gateway's facts have no `session_path`.
     pub(super) fn count(&mut self, batch: FactBatch, session_path: Option<&Path>) -> Result<(), Error> {
-        let FactBatch { header, labels, last_activity, mut facts, .. } = batch;
+        let FactBatch { header, origin, labels, last_activity, mut facts, .. } = batch;
         let AggregatorOptions { encoder, config, clock, .. } = &self.options;
         let before = self.session(&header.key)?.unwrap_or_else(|| SessionRecord {
             count_from: session_path.and_then(|path| self.roots.count_from(path)).unwrap_or(self.meta.count_from),
             ..SessionRecord::default()
         });
         let mut record = SessionRecord { delegated_by: header.delegated_by().cloned(), ..before.clone() };
+        facts.iter().filter(|fact| before.marks.is_new(fact)).for_each(|fact| origin.warn_of_skip(&header, fact));
         record.marks.advance(&facts, last_activity);
         if record != before {
             self.changes.sessions.insert(header.key.clone(), record);

@@ -54,10 +54,23 @@ impl LogReader {
     }
 
     /// Reads a log for the only time. A log that was deleted meanwhile gives no facts and no error.
+    ///
+    /// If parts were skipped, the error names them, although all the rest was read.
     pub fn read_once(&mut self, log: &LogFile, mut sink: impl FnMut(FactBatch)) -> Result<(), LogError> {
         let outcome = self.read(log, &mut sink);
         self.finish(sink);
-        outcome.or_else(|failure| if failure.error.is_not_found() { Ok(()) } else { Err(failure) })
+        let error = outcome.err().map(|failure| failure.error).filter(|error| !error.is_not_found());
+        let error = match (self.session.skips(), error) {
+            (None, None) => return Ok(()),
+            (None, Some(error)) => error,
+            (Some(skips), None) => {
+                ReadError::Content { cause: UnreadableCause::Damaged, message: format!("{skips}. The rest was read") }
+            }
+            (Some(skips), Some(error)) => {
+                ReadError::Content { cause: error.cause(), message: format!("{skips}; {error}") }
+            }
+        };
+        Err(error.at(&log.path))
     }
 
     /// As [`Self::read`], for the first `size` bytes of any source.
@@ -74,7 +87,7 @@ impl LogReader {
         {
             return Ok(());
         }
-        // What looks like damage past the cursor may be a log that was rewritten. Only the whole log can tell.
+        // What looks like damage past the cursor may be a log that was rewritten, and a line may take earlier ones back. Only the whole log can tell.
         self.restart();
         self.advance(Cursor::default(), log, compressed, size, sink)
     }
@@ -93,7 +106,10 @@ impl LogReader {
         sink: &mut impl FnMut(FactBatch),
     ) -> Result<(), ReadError> {
         let start = cursor.offset();
-        let outcome = read_lines(log, compressed, &mut cursor, size, |line| Ok(self.session.push_line(line, sink)?));
+        let outcome = read_lines(log, compressed, &mut cursor, size, |line| match line {
+            Ok(line) => Ok(self.session.push_line(line, sink)?),
+            Err(error) => self.session.skip_lines(error, sink),
+        });
         self.bytes_read += cursor.offset() - start;
         self.session.flush(sink);
         outcome?;
@@ -116,7 +132,8 @@ impl LogReader {
 
     /// The session's figures, which say whether the last read failed.
     pub fn summary(&self) -> Option<Summary> {
-        Some(Summary { incomplete: self.is_incomplete, ..self.session.summary()? })
+        let summary = self.session.summary()?;
+        Some(Summary { incomplete: summary.incomplete || self.is_incomplete, ..summary })
     }
 
     /// How many bytes it has read in all, those that it read twice included.

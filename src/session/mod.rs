@@ -9,9 +9,11 @@ mod lineage;
 mod log_reader;
 mod reader;
 mod scan;
+mod skips;
 mod spawn;
 mod summary;
 mod totals;
+mod waste;
 
 pub use breaks::{BreakGroup, Breaks};
 pub use index::{NameMatch, SessionIndex};

@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::skips::Skips;
 use super::summary::Summary;
 use super::totals::Totals;
-use crate::agent::dsh::{DecodeError, Decoder};
+use super::waste::{TooMuchWaste, Waste};
+use crate::agent::dsh::{DecodeError, Decoder, Retracted};
 use crate::config::{Config, StoreLabels};
-use crate::fold::{Detail, Fold, MissingMessages};
-use crate::model::{Event, Fact, Header, MINUTE, Millis, Name};
+use crate::fold::{Detail, Fold};
+use crate::model::{Event, Fact, FactKind, Header, MINUTE, Millis, Name, printable};
 use crate::tail::{PathKey, ReadError, UnreadableCause};
 
 /// How long a session counts as active after its latest event.
@@ -19,6 +21,9 @@ pub const SENDER_LABEL: &str = "sender";
 
 /// Facts are handed over in batches of about this many, so that a long log needs no more memory than a short one.
 const FACTS_PER_BATCH: usize = 4096;
+
+/// How many of a session's skipped events are logged. A faulty plugin can spoil every event.
+const MAX_WARNINGS: u64 = 10;
 
 /// Where a session's lines come from.
 #[derive(Debug, Clone, PartialEq)]
@@ -39,12 +44,26 @@ pub struct SessionLabels {
 #[derive(Debug)]
 pub struct FactBatch {
     pub header: Arc<Header>,
+    pub origin: Origin,
     pub labels: SessionLabels,
     /// The latest time of any event that was read.
     pub last_activity: Millis,
     /// Whether the session is being read from the top, and this is the first batch.
     pub is_first: bool,
     pub facts: Vec<Fact>,
+}
+
+impl Origin {
+    /// Logs what was skipped, if the fact is about that.
+    pub fn warn_of_skip(&self, header: &Header, fact: &Fact) {
+        let (FactKind::Skipped { cause, line }, ..=MAX_WARNINGS) = (&fact.kind, fact.ordinal) else { return };
+        let place = match self {
+            Self::Log(path) => format!("{}, line {line}", path.display()),
+            Self::Sender(_) => format!("the session {} from the plugin, near event {}", header.key.label(), fact.seq),
+        };
+        let ending = if fact.ordinal == MAX_WARNINGS { ". Any more in this session are only counted" } else { "" };
+        tracing::warn!("skipped a part of {}: {cause} ({}){ending}", printable(&place), cause.into_str());
+    }
 }
 
 /// A session's figures as they stand, for its gauges.
@@ -58,22 +77,23 @@ pub struct SessionSnapshot {
     pub active_until: Millis,
 }
 
-/// Why a line could not be used.
+/// Why reading cannot go on. A line that merely cannot be used is skipped.
 #[derive(Debug, thiserror::Error)]
 pub enum LineError {
     #[error("{0}")]
     Header(DecodeError),
-    #[error("line {line}: {error}")]
-    Event { line: u64, error: DecodeError },
-    #[error("line {line}: {error}")]
-    Replacement { line: u64, error: MissingMessages },
+    #[error(transparent)]
+    Waste(#[from] TooMuchWaste),
+    /// Only a reader that was flushed meets this. It takes the line if it gets it again.
+    #[error(transparent)]
+    Retracted(#[from] Retracted),
 }
 
 impl From<LineError> for ReadError {
     fn from(error: LineError) -> Self {
         let cause = match error {
             LineError::Header(DecodeError::Unsupported(_)) => UnreadableCause::Unsupported,
-            LineError::Event { error: DecodeError::TooDeep, .. } => UnreadableCause::Limit,
+            LineError::Waste(_) => UnreadableCause::Limit,
             _ => UnreadableCause::Damaged,
         };
         Self::Content { cause, message: error.to_string() }
@@ -87,6 +107,7 @@ pub struct SessionReader {
     origin: Origin,
     detail: Detail,
     lines: u64,
+    waste: Waste,
     /// `None` until the header has been read.
     session: Option<OpenSession>,
     events: Vec<Event>,
@@ -98,12 +119,13 @@ struct OpenSession {
     fold: Fold,
     labels: SessionLabels,
     totals: Totals,
+    skips: Skips,
     has_given_facts: bool,
 }
 
 impl SessionReader {
     pub fn new(config: Arc<Config>, origin: Origin, detail: Detail) -> Self {
-        Self { config, origin, detail, lines: 0, session: None, events: Vec::new() }
+        Self { config, origin, detail, lines: 0, waste: Waste::default(), session: None, events: Vec::new() }
     }
 
     /// Forgets everything, to read a session from this origin from the top.
@@ -132,28 +154,47 @@ impl SessionReader {
     pub fn push_line(&mut self, line: &[u8], sink: &mut impl FnMut(FactBatch)) -> Result<(), LineError> {
         self.lines += 1;
         if line.trim_ascii_start().is_empty() {
-            return Ok(());
+            return Ok(self.waste.add(line)?);
         }
         let Some(session) = &mut self.session else { return self.open(line) };
-        let number = self.lines;
-        session
-            .decoder
-            .decode(number, line, &mut self.events)
-            .map_err(|error| LineError::Event { line: number, error })?;
-        for event in self.events.drain(..) {
-            session.fold.apply(event).map_err(|error| LineError::Replacement { line: number, error })?;
+        let is_event = session.decoder.decode(self.lines, line, &mut self.events)?;
+        self.fold_events(sink);
+        if is_event {
+            self.waste.note_event();
+            return Ok(());
         }
+        Ok(self.waste.add(line)?)
+    }
+
+    /// Notes that lines are lost here, for this reason. If the header is among them, nothing can be read.
+    pub fn skip_lines(&mut self, error: ReadError, sink: &mut impl FnMut(FactBatch)) -> Result<(), ReadError> {
+        let Some(session) = &mut self.session else { return Err(error) };
+        self.lines += 1;
+        session.decoder.skip_line(self.lines, error.skip_cause(), &mut self.events);
+        self.fold_events(sink);
+        Ok(self.waste.add(&[]).map_err(LineError::from)?)
+    }
+
+    fn fold_events(&mut self, sink: &mut impl FnMut(FactBatch)) {
+        let Some(session) = &mut self.session else { return };
+        self.events.drain(..).for_each(|event| session.fold.apply(event));
         if session.fold.facts_ready() >= FACTS_PER_BATCH {
-            self.flush(sink);
+            self.hand_over(sink);
         }
-        Ok(())
     }
 
     fn open(&mut self, line: &[u8]) -> Result<(), LineError> {
         let (decoder, header) = Decoder::start(line).map_err(LineError::Header)?;
         let labels = self.labels(&header);
         let fold = Fold::new(header, self.detail);
-        self.session = Some(OpenSession { decoder, fold, labels, totals: Totals::default(), has_given_facts: false });
+        self.session = Some(OpenSession {
+            decoder,
+            fold,
+            labels,
+            totals: Totals::default(),
+            skips: Skips::default(),
+            has_given_facts: false,
+        });
         Ok(())
     }
 
@@ -170,15 +211,25 @@ impl SessionReader {
         }
     }
 
-    /// Gives `sink` the facts that are ready, if there are any.
+    /// Says that no more lines have come for now, and gives `sink` the facts that are ready, if there are any.
     pub fn flush(&mut self, sink: &mut impl FnMut(FactBatch)) {
+        if let Some(session) = &mut self.session {
+            session.decoder.pause(&mut self.events);
+        }
+        self.fold_events(sink);
+        self.hand_over(sink);
+    }
+
+    fn hand_over(&mut self, sink: &mut impl FnMut(FactBatch)) {
         let Some(session) = self.session.as_mut().filter(|session| session.fold.facts_ready() > 0) else { return };
         let facts = session.fold.take_facts();
         for fact in &facts {
             session.totals.add(fact, &self.config.prices);
+            session.skips.add(fact);
         }
         sink(FactBatch {
             header: session.fold.header().clone(),
+            origin: self.origin.clone(),
             labels: session.labels.clone(),
             last_activity: session.fold.last_activity(),
             is_first: !std::mem::replace(&mut session.has_given_facts, true),
@@ -189,13 +240,11 @@ impl SessionReader {
     /// Gives `sink` the facts that waited for more lines. If more lines do come, read the session from the top.
     pub fn finish(&mut self, sink: &mut impl FnMut(FactBatch)) {
         if let Some(session) = &mut self.session {
-            session.decoder.flush(&mut self.events);
-            for event in self.events.drain(..) {
-                session.fold.apply(event).expect("a flush gives no event that replaces messages");
-            }
+            session.decoder.finish(&mut self.events);
+            self.events.drain(..).for_each(|event| session.fold.apply(event));
             session.fold.finish();
         }
-        self.flush(sink);
+        self.hand_over(sink);
     }
 
     /// Whether [`Self::finish`] would give facts that [`Self::flush`] does not.
@@ -221,7 +270,7 @@ impl SessionReader {
         self.lines
     }
 
-    /// The seq that the next event must have.
+    /// The seq that the next event has in a sound log.
     pub fn next_seq(&self) -> u64 {
         self.session.as_ref().map_or(0, |session| session.decoder.next_seq())
     }
@@ -232,8 +281,14 @@ impl SessionReader {
 
     /// The session's figures. The totals cover the facts that were handed over.
     pub fn summary(&self) -> Option<Summary> {
-        let OpenSession { fold, labels, totals, .. } = self.session.as_ref()?;
-        Some(Summary::new(fold.header(), fold.status(), totals.clone(), labels.project.clone(), &self.config))
+        let OpenSession { fold, labels, totals, skips, .. } = self.session.as_ref()?;
+        let summary = Summary::new(fold.header(), fold.status(), totals.clone(), labels.project.clone(), &self.config);
+        Some(Summary { incomplete: !skips.is_empty(), skipped: skips.counts(), ..summary })
+    }
+
+    /// What was skipped, if anything was.
+    pub(super) fn skips(&self) -> Option<&Skips> {
+        self.session.as_ref().map(|session| &session.skips).filter(|skips| !skips.is_empty())
     }
 
     pub fn snapshot(&self, written_at: Millis) -> Option<SessionSnapshot> {

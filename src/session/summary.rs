@@ -1,6 +1,7 @@
 //! A session's figures at one moment. The tables, the JSON, the page and the gauges all show these.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 use serde::Serialize;
@@ -8,7 +9,8 @@ use serde::Serialize;
 use super::totals::Totals;
 use crate::config::{Config, ThresholdInput, ThresholdSource};
 use crate::model::{
-    Composition, Estimate, Graph, Header, Millis, Name, SessionKey, SessionKind, Status, TodoCounts, Tokens, ToolSchema,
+    Composition, Estimate, Graph, Header, Millis, Name, SessionKey, SessionKind, SkipCause, Status, TodoCounts, Tokens,
+    ToolSchema,
 };
 
 /// How many tool schemas a summary lists.
@@ -51,8 +53,10 @@ pub struct Summary {
     pub largest_tools: Vec<ToolSchema>,
     pub todos: Option<TodoCounts>,
     pub graph: Option<Box<Graph>>,
-    /// The log is damaged, and the figures cover only what comes before the damage.
+    /// Something in the log could not be used, so the figures may be short.
     pub incomplete: bool,
+    /// How many events were skipped, in whole or in part.
+    pub skipped: BTreeMap<SkipCause, u64>,
 }
 
 /// How far a copy of a session has got. Of several copies, the one with the greatest progress stands for the session.
@@ -101,6 +105,7 @@ impl Summary {
             todos: status.todos,
             graph: status.graph,
             incomplete: false,
+            skipped: BTreeMap::new(),
         }
     }
 

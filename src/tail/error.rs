@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::model::printable;
+use crate::model::{SkipCause, printable};
 
 /// The longest line that is read. Real ones reach a few megabytes.
 pub const MAX_LINE_BYTES: usize = 64 << 20;
@@ -75,6 +75,11 @@ impl ReadError {
             Self::LineTooLong | Self::FrameTooLarge { .. } | Self::WindowTooLarge { .. } => UnreadableCause::Limit,
             Self::Frame { .. } => UnreadableCause::Damaged,
         }
+    }
+
+    /// The cause under which the lines that this error cost are counted, if reading goes on after them.
+    pub fn skip_cause(&self) -> SkipCause {
+        if self.cause() == UnreadableCause::Limit { SkipCause::Limit } else { SkipCause::DamagedFrame }
     }
 
     /// Whether the file has gone. Users delete old logs, so that is no fault.

@@ -11,8 +11,17 @@ use super::error::{MAX_FRAME_BYTES, ReadError};
 const INPUT_BYTES: usize = 256 << 10;
 const OUTPUT_BYTES: usize = 2 << 20;
 
-/// How many places that look like the start of a frame are tried after an incomplete one.
-const MAX_FRAME_TRIES: usize = 8;
+/// How many places that look like the start of a frame are tried after one that cannot be decoded.
+const MAX_FRAME_TRIES: usize = 256;
+
+/// What a compressed log holds, in order.
+pub enum Decoded<'a> {
+    Bytes(&'a [u8]),
+    /// The offset at which a frame ends.
+    FrameEnd(u64),
+    /// Frames that cannot be decoded. A sound frame follows them.
+    Lost(ReadError),
+}
 
 /// Buffers that are reused from log to log.
 pub struct FrameDecoder {
@@ -20,10 +29,6 @@ pub struct FrameDecoder {
     input: Vec<u8>,
     output: Vec<u8>,
 }
-
-/// Receives decoded bytes. With the last bytes of a frame comes the offset at which it ends.
-pub trait Sink: FnMut(&[u8], Option<u64>) -> Result<(), ReadError> {}
-impl<F: FnMut(&[u8], Option<u64>) -> Result<(), ReadError>> Sink for F {}
 
 impl FrameDecoder {
     pub fn new() -> Self {
@@ -34,19 +39,17 @@ impl FrameDecoder {
         }
     }
 
-    /// Decodes from `offset` to the last frame that is complete before `end`.
+    /// Decodes from `offset` to the last frame that is complete before `end`. Damage is an error only if no sound frame
+    /// follows it.
     pub fn read(
         &mut self,
         log: &mut (impl Read + Seek),
         mut offset: u64,
         end: u64,
-        mut sink: impl Sink,
+        mut sink: impl FnMut(Decoded) -> Result<(), ReadError>,
     ) -> Result<(), ReadError> {
         while offset < end {
-            self.input.clear();
-            log.seek(SeekFrom::Start(offset))?;
-            log.take((end - offset).min(INPUT_BYTES as u64)).read_to_end(&mut self.input)?;
-
+            self.fill_input(log, offset, end)?;
             let mut rest = &self.input[..];
             while let Ok(size) = zstd_safe::find_frame_compressed_size(rest) {
                 self.output.clear();
@@ -55,37 +58,83 @@ impl FrameDecoder {
                 }
                 offset += size as u64;
                 rest = &rest[size..];
-                sink(&self.output, Some(offset))?;
+                sink(Decoded::Bytes(&self.output))?;
+                sink(Decoded::FrameEnd(offset))?;
             }
             if rest.len() < self.input.len() {
                 continue;
             }
 
             // The next frame is large, torn or damaged. A first pass tells which, without passing anything on.
-            if stream_frame(log, offset, end, |_| Ok(()))?.is_none() {
-                if self.finds_later_frame() {
-                    return Err(ReadError::Frame { offset, error: io::Error::other("it runs into the next frame") });
+            let damage = match stream_frame(log, offset, end, |_| Ok(())) {
+                Ok(Some(_)) => {
+                    let Some(next) = stream_frame(log, offset, end, |bytes| sink(Decoded::Bytes(bytes)))? else {
+                        break;
+                    };
+                    offset = next;
+                    sink(Decoded::FrameEnd(offset))?;
+                    continue;
                 }
-                break;
-            }
-            let Some(next) = stream_frame(log, offset, end, |bytes| sink(bytes, None))? else { break };
+                Ok(None) => None,
+                Err(error) if is_damage(&error) => Some(error),
+                Err(error) => return Err(error),
+            };
+            let Some(next) = self.find_sound_frame(log, offset + 1, end)? else { return damage.map_or(Ok(()), Err) };
+            // Only a log's last frame can be torn, so one that seems incomplete has a damaged length.
+            let overlap = || ReadError::Frame { offset, error: io::Error::other("it runs into the next frame") };
+            sink(Decoded::Lost(damage.unwrap_or_else(overlap)))?;
             offset = next;
-            sink(&[], Some(offset))?;
         }
         Ok(())
     }
 
-    /// Whether a sound frame starts inside the one that seems incomplete. If so, that frame's length is damaged, since
-    /// only a log's last frame can be torn.
-    fn finds_later_frame(&mut self) -> bool {
+    /// Where the first sound frame at or after `offset` starts.
+    fn find_sound_frame(
+        &mut self,
+        log: &mut (impl Read + Seek),
+        mut offset: u64,
+        end: u64,
+    ) -> Result<Option<u64>, ReadError> {
         let magic = zstd_safe::MAGICNUMBER.to_le_bytes();
-        memchr::memmem::find_iter(&self.input, &magic).skip(1).take(MAX_FRAME_TRIES).any(|start| {
-            let rest = &self.input[start..];
-            self.output.clear();
-            zstd_safe::find_frame_compressed_size(rest)
-                .is_ok_and(|size| self.context.decompress(&mut self.output, &rest[..size]).is_ok())
-        })
+        // A file can have a hole of any size, so the search ends after the largest frame that there could be.
+        let search_end = end.min(offset + MAX_FRAME_BYTES);
+        let mut tries = 0;
+        let mut decoded = 0;
+        loop {
+            self.fill_input(log, offset, search_end)?;
+            if self.input.len() < magic.len() {
+                return Ok(None);
+            }
+            for start in memchr::memmem::find_iter(&self.input, &magic).map(|index| offset + index as u64) {
+                if tries == MAX_FRAME_TRIES || decoded > MAX_FRAME_BYTES {
+                    return Ok(None);
+                }
+                tries += 1;
+                let measure = |bytes: &[u8]| {
+                    decoded += bytes.len() as u64;
+                    Ok(())
+                };
+                match stream_frame(log, start, end, measure) {
+                    Ok(Some(_)) => return Ok(Some(start)),
+                    Err(error) if !is_damage(&error) => return Err(error),
+                    _ => {}
+                }
+            }
+            // The magic number may lie across two reads.
+            offset += (self.input.len() - (magic.len() - 1)) as u64;
+        }
     }
+
+    fn fill_input(&mut self, log: &mut (impl Read + Seek), offset: u64, end: u64) -> io::Result<()> {
+        self.input.clear();
+        log.seek(SeekFrom::Start(offset))?;
+        log.take(end.saturating_sub(offset).min(INPUT_BYTES as u64)).read_to_end(&mut self.input).map(drop)
+    }
+}
+
+/// Whether a wrong bit in a frame can cause this error.
+fn is_damage(error: &ReadError) -> bool {
+    matches!(error, ReadError::Frame { .. } | ReadError::WindowTooLarge { .. })
 }
 
 /// The zstd crate keeps only the name of an error's code, so the library is asked for the name of this one.

@@ -1,156 +1,158 @@
-//! Turns the lines of one log into events, in order.
+//! Reads the lines of one log, and decides which of them count.
 
-use std::collections::BTreeMap;
-
-use super::error::DecodeError;
-use super::header::{self, Seed};
-use super::header_cache;
-use super::line::Line;
+use super::error::{DecodeError, Retracted};
+use super::header;
+use super::line::{Line, MAX_SEQ};
 use super::payload::Payload;
-use super::stream::{self, Run};
-use crate::model::{Event, EventKind, Header, Message, Millis, ModelCall, Placement, Removal, Role, StepId};
+use super::sequence::{Sequence, Signature};
+use super::translator::{Place, Translator};
+use super::{header_cache, reread};
+use crate::model::{Event, EventKind, Header, Message, Millis, Role, SkipCause, ToolOutcome, TurnOutcome};
 
-/// Decodes the lines that follow a header.
+/// No turn has as many open calls, so more closers than this are not held back.
+const MAX_HELD: usize = 1024;
+
+/// Decodes the lines that follow a header. It skips what it cannot use, says so in an event, and goes on.
+///
+/// A process that opens a session appends *closers*: events that end the open calls, step and turn, and an end-seed. If
+/// the first process is still running, it goes on with the same seqs, and the closers were wrong. So they are held back
+/// until the next line shows which it is.
 #[derive(Debug)]
 pub struct Decoder {
-    next_seq: u64,
-    last_line: u64,
+    sequence: Sequence,
+    translator: Translator,
     last_time: Millis,
-    seed: Seed,
-    /// The harness logs why it replaces messages in the event just before the replacement.
-    announced: Option<Removal>,
-    /// The oldest format logs each chunk of a response as an event. They are gathered here, so that a model call
-    /// looks the same in every format.
-    streaming: BTreeMap<StepId, ModelCall>,
+    held: Vec<(Place, Payload<'static>)>,
+    /// The latest lines are closers, and were given out since no other line had come yet.
+    has_released_early: bool,
+    /// Why a part of the header was left out, until that has been reported.
+    fault_in_header: Option<SkipCause>,
 }
 
 impl Decoder {
     /// Reads the first line of a log.
     pub fn start(line: &[u8]) -> Result<(Self, Header), DecodeError> {
-        let (header, seed) = header::parse(line)?;
+        let (header, seed, fault_in_header) = header::parse(line)?;
         let decoder = Self {
-            next_seq: 0,
-            last_line: 0,
+            sequence: Sequence::default(),
+            translator: Translator::new(seed, header.key.created_at),
             last_time: header.key.created_at,
-            seed,
-            announced: None,
-            streaming: BTreeMap::new(),
+            held: Vec::new(),
+            has_released_early: false,
+            fault_in_header,
         };
         Ok((decoder, header))
     }
 
-    /// The seq that the next event must have.
+    /// The seq that the next event has in a sound log.
     pub fn next_seq(&self) -> u64 {
-        self.next_seq
+        self.sequence.next_logged()
     }
 
-    /// Whether [`Self::flush`] would end any model call.
+    /// Whether [`Self::finish`] would end any model call.
     pub fn is_streaming(&self) -> bool {
-        !self.streaming.is_empty()
+        self.translator.is_streaming()
     }
 
-    /// Appends the events of the line with this `number`. A line that fails leaves the decoder as it was.
-    pub fn decode(&mut self, number: u64, line: &[u8], events: &mut Vec<Event>) -> Result<(), DecodeError> {
-        let text = simdutf8::basic::from_utf8(line).map_err(|_| DecodeError::NotUtf8)?.trim_ascii_end();
-        let Line { seq, time, payload, replaces } = match header_cache::parse(text) {
-            Some(line) => line,
-            None => serde_json::from_str(text)?,
+    /// Appends the events of the line with this `number`. Returns whether the line is a new event.
+    ///
+    /// After an error, the caller reads the log from the top. If it cannot, it passes the same line again.
+    pub fn decode(&mut self, number: u64, line: &[u8], events: &mut Vec<Event>) -> Result<bool, Retracted> {
+        if let Some(cause) = self.fault_in_header.take() {
+            self.report(1, cause, events);
+        }
+        let Ok(text) = simdutf8::basic::from_utf8(line).map(str::trim_ascii_end) else {
+            self.skip_line(number, SkipCause::InvalidLine, events);
+            return Ok(false);
         };
-        if seq != self.next_seq {
-            return Err(DecodeError::Sequence { expected: self.next_seq, found: seq });
-        }
-        self.next_seq = seq + 1;
-        self.last_line = number;
-        self.last_time = time;
-        let announced = self.announced.take();
-        let event = |kind| Event { seq, line: number, time, kind };
-
-        let kind = match payload {
-            Payload::Chunk(step, chunk) => {
-                // A call that finished without a message was an attempt, and this chunk starts the next.
-                if self.streaming.get(&step).is_some_and(|call| call.finish_reason.is_some() && call.usage.is_some()) {
-                    events.extend(self.end_attempt(step).map(event));
+        let mut rewritten = None;
+        let (line, fault) = match header_cache::parse(text).or_else(|| serde_json::from_str(text).ok()) {
+            Some(line) if line.seq <= MAX_SEQ => (line, None),
+            _ => match reread::line(text, self.next_seq(), &mut rewritten) {
+                Ok(read) => read,
+                Err(cause) => {
+                    self.skip_line(number, cause, events);
+                    return Ok(false);
                 }
-                let call = self.streaming.entry(step).or_default();
-                stream::add_chunk(call, time, chunk);
-                let has_failed = call.failure.is_some();
-                has_failed.then(|| self.end_attempt(step)).flatten().unwrap_or(EventKind::Other)
-            }
-            Payload::Packed(row) => {
-                self.next_seq = seq + row.texts.count as u64;
-                let call = self.streaming.entry(StepId { turn: row.turn, step: row.step }).or_default();
-                let run = Run { start: time, gaps: row.dt, members: row.texts, names_a_tool: row.name.is_some() };
-                stream::add_run(call, &run);
-                EventKind::Other
-            }
-            Payload::Message(mut message) => {
-                self.attach_stream(&mut message);
-                let placement = replaces.map_or(Placement::Append, |(first, last)| Placement::Replace {
-                    first,
-                    last,
-                    cause: removal(&message.role, announced),
-                });
-                EventKind::Message(message, placement)
-            }
-            Payload::SeedEnd { inherited: true } if self.seed == Seed::Marked => {
-                EventKind::CopyEnded { is_certain: false }
-            }
-            Payload::SeedEnd { .. } => EventKind::Resumed,
-            Payload::EndOfCall(step, kind) => {
-                events.extend(self.end_attempt(step).map(event));
-                kind
-            }
-            Payload::Event(kind) => {
-                match kind {
-                    EventKind::TurnEnded { .. } => self.flush(events),
-                    EventKind::Summary { .. } => self.announced = Some(Removal::Compaction),
-                    EventKind::Prune => self.announced = Some(Removal::Prune),
-                    _ => {}
-                }
-                kind
-            }
+            },
         };
-        events.push(event(kind));
 
-        if matches!(self.seed, Seed::Length(length) if self.next_seq >= length) {
-            self.seed = Seed::None;
-            events.push(event(EventKind::CopyEnded { is_certain: true }));
+        let signature = Signature { seq: line.seq, time: line.time, length: text.len() };
+        if self.sequence.is_repeat(signature) {
+            return Ok(false);
         }
-        Ok(())
+        if line.seq < self.next_seq() {
+            if std::mem::take(&mut self.has_released_early) {
+                return Err(Retracted);
+            }
+            self.held.retain(|(place, _)| place.logged_seq < line.seq);
+        }
+        let previous_time = self.last_time;
+        self.last_time = line.time.unwrap_or(previous_time);
+        if self.sequence.has_gap_before(line.seq) {
+            self.report(number, SkipCause::MissingEvents, events);
+        }
+        if let Some(cause) = fault {
+            self.report(number, cause, events);
+        }
+
+        let Line { seq: logged_seq, payload, replaces, .. } = line;
+        let replaces = replaces.map(|(first, last)| (self.sequence.resolve(first), self.sequence.resolve(last)));
+        let seq = self.sequence.take(signature, payload.event_count());
+        if fault.is_some() {
+            // A packed row may have lost members.
+            self.sequence.lose(0);
+        }
+        let place = Place { seq, logged_seq, line: number, time: self.last_time };
+        if replaces.is_none() && self.held.len() < MAX_HELD && may_be_closer(&payload, place.time == previous_time) {
+            self.held.extend(payload.into_owned().map(|payload| (place, payload)));
+        } else {
+            self.has_released_early = false;
+            self.release(events);
+            self.translator.translate(place, payload, replaces, events);
+        }
+        Ok(true)
     }
 
-    /// Ends the model calls that are still streaming, so that the usage they reported is not lost.
-    pub fn flush(&mut self, events: &mut Vec<Event>) {
-        let seq = self.next_seq.saturating_sub(1);
-        for (step, call) in std::mem::take(&mut self.streaming) {
-            events.push(Event {
-                seq,
-                line: self.last_line,
-                time: self.last_time,
-                kind: EventKind::Attempt(step, call),
-            });
+    /// Notes that the line with this `number` is lost, and perhaps more lines with it.
+    pub fn skip_line(&mut self, number: u64, cause: SkipCause, events: &mut Vec<Event>) {
+        self.sequence.lose(1);
+        self.report(number, cause, events);
+    }
+
+    fn report(&mut self, line: u64, cause: SkipCause, events: &mut Vec<Event>) {
+        self.release(events);
+        self.translator.note_loss();
+        let kind = EventKind::Skipped { cause };
+        events.push(Event { seq: self.sequence.last_unique(), line, time: self.last_time, kind });
+    }
+
+    fn release(&mut self, events: &mut Vec<Event>) {
+        for (place, payload) in self.held.drain(..) {
+            self.translator.translate(place, payload, None, events);
         }
     }
 
-    fn end_attempt(&mut self, step: StepId) -> Option<EventKind> {
-        self.streaming.remove(&step).map(|call| EventKind::Attempt(step, call))
+    /// Appends the events that are held back, because no more lines have come for now.
+    pub fn pause(&mut self, events: &mut Vec<Event>) {
+        self.has_released_early |= !self.held.is_empty();
+        self.release(events);
     }
 
-    fn attach_stream(&mut self, message: &mut Message) {
-        if let Role::Assistant(reply) = &mut message.role
-            && let Some(streamed) = self.streaming.remove(&reply.step)
-        {
-            reply.call = ModelCall { usage: reply.call.usage.or(streamed.usage), ..streamed };
-        }
+    /// Also ends the model calls that are still streaming, so that the usage they reported is not lost.
+    pub fn finish(&mut self, events: &mut Vec<Event>) {
+        self.pause(events);
+        self.translator.end_attempts(events);
     }
 }
 
-/// Why a message with this role replaces others.
-fn removal(role: &Role, announced: Option<Removal>) -> Removal {
-    match (role, announced) {
-        (Role::System { .. }, _) | (Role::Injected(_), None) => Removal::Update,
-        (_, Some(announced)) => announced,
-        (_, None) => Removal::Rewrite,
+fn may_be_closer(payload: &Payload, has_previous_time: bool) -> bool {
+    match payload {
+        Payload::Message(Message { role: Role::Tool { outcome, .. }, .. }) => *outcome == ToolOutcome::Interrupted,
+        Payload::EndOfCall(_, EventKind::StepEnded) => has_previous_time,
+        Payload::Event(EventKind::TurnEnded { outcome, .. }) => *outcome == TurnOutcome::Crashed,
+        Payload::SeedEnd { inherited } => !inherited,
+        _ => false,
     }
 }
 
@@ -158,6 +160,7 @@ fn removal(role: &Role, announced: Option<Removal>) -> Removal {
 pub fn seq_of(line: &[u8]) -> Option<u64> {
     #[derive(serde::Deserialize)]
     struct Envelope {
+        #[serde(alias = "seq0")]
         seq: u64,
     }
     serde_json::from_slice::<Envelope>(line).ok().map(|envelope| envelope.seq)

@@ -1,15 +1,35 @@
 //! Why a line cannot be decoded.
 
+use crate::model::SkipCause;
+
 /// The newest log format that this build reads.
 pub const NEWEST_FORMAT: u64 = 4;
 
 /// How deep tool results may nest. The harness writes one level.
 pub const MAX_NESTING: usize = 16;
 
-/// Our own message for content that nests deeper. A serde error can carry nothing but a message.
-pub const TOO_DEEP: &str = "content nested too deeply";
+/// How many members a list may have where each of them is kept, such as a request's tools.
+pub const MAX_MEMBERS: usize = 16_384;
 
-/// No variant quotes the line, since it may hold conversation text.
+/// Our own messages in serde's errors, which can carry nothing else.
+pub const TOO_DEEP: &str = "content nested too deeply";
+pub const TOO_MANY: &str = "too many members";
+pub const NO_COUNT: &str = "not a count of tokens";
+
+pub fn skip_cause(error: &serde_json::Error) -> SkipCause {
+    match error.to_string() {
+        message if message.starts_with(TOO_DEEP) || message.starts_with(TOO_MANY) => SkipCause::Limit,
+        message if message.starts_with(NO_COUNT) => SkipCause::InvalidUsage,
+        _ => SkipCause::InvalidField,
+    }
+}
+
+/// A line shows that events which were already given out did not happen.
+#[derive(Debug, thiserror::Error)]
+#[error("a second process has ended a turn that still runs")]
+pub struct Retracted;
+
+/// Why a header cannot be used. No variant quotes the line, since it may hold conversation text.
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
 pub enum DecodeError {
     #[error("log format v{0} is not supported (this build reads v0 to v{NEWEST_FORMAT}); upgrade dsh-exporter")]
@@ -18,33 +38,6 @@ pub enum DecodeError {
     NoHeader,
     #[error("it is not UTF-8")]
     NotUtf8,
-    #[error("invalid JSON at column {0}")]
-    Syntax(usize),
-    #[error("{problem} at column {column}")]
-    Shape { problem: String, column: usize },
-    #[error("content is nested more than {MAX_NESTING} deep")]
-    TooDeep,
-    #[error("event {found} stands where event {expected} should be")]
-    Sequence { expected: u64, found: u64 },
-}
-
-impl From<serde_json::Error> for DecodeError {
-    fn from(error: serde_json::Error) -> Self {
-        let message = error.to_string();
-        let column = error.column();
-        if message.starts_with(TOO_DEEP) {
-            return Self::TooDeep;
-        }
-        if !error.is_data() {
-            return Self::Syntax(column);
-        }
-        // Only the messages about fields are free of the offending value.
-        let is_about_a_field = message.starts_with("missing field") || message.starts_with("duplicate field");
-        let problem = match message.split_once(" at line ") {
-            Some((problem, _)) if is_about_a_field => problem,
-            None if is_about_a_field => &message,
-            _ => "a value of the wrong type or range",
-        };
-        Self::Shape { problem: problem.to_owned(), column }
-    }
+    #[error("its header has no usable `id` or `createdAt`")]
+    NoIdentity,
 }

@@ -7,6 +7,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqA
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::error::{MAX_NESTING, TOO_DEEP};
+use super::members::Items;
 use super::raw::Raw;
 use super::scalar::{Length, Lossy, Prompt, name_or_unknown, utf16_len};
 use crate::model::{Estimate, Size, ToolSchema};
@@ -235,7 +236,7 @@ pub struct Tools {
 
 impl<'de> Deserialize<'de> for Tools {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let tools = Vec::<LoggedTool>::deserialize(deserializer)?;
+        let Items::<LoggedTool>(tools) = Items::deserialize(deserializer)?;
         // Each tool is followed by a comma or the closing bracket.
         let units = 1 + tools.iter().map(|tool| tool.units + 1).sum::<u64>();
         Ok(Self {

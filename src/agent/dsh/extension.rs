@@ -4,6 +4,7 @@
 
 use serde::Deserialize;
 
+use super::members::Items;
 use super::scalar::{Lossy, name, name_or_unknown};
 use super::stream::SummaryCall;
 use crate::model::{Counts, EventKind, Graph, GraphStatus, PreparationStage};
@@ -12,7 +13,7 @@ use crate::model::{Counts, EventKind, Graph, GraphStatus, PreparationStage};
 pub fn reader(kind: &str) -> Option<fn(&str) -> Option<EventKind>> {
     Some(match kind {
         "todo/write" => |data| {
-            Some(EventKind::Todos(by_status(&parse::<Todos>(data)?.todos, ["pending", "in_progress", "completed"])))
+            Some(EventKind::Todos(by_status(&parse::<Todos>(data)?.todos.0, ["pending", "in_progress", "completed"])))
         },
         "subagent/catalog" => |data| Some(EventKind::SubagentSpawned { child: parse::<Catalog>(data)?.child_id.0 }),
         "context/rewrite" => |data| Some(EventKind::Edit { mode: parse::<Rewrite>(data)?.mode.0 }),
@@ -57,7 +58,7 @@ fn by_status<const N: usize>(items: &[Item], statuses: [&'static str; N]) -> Cou
 
 #[derive(Deserialize)]
 struct Todos {
-    todos: Vec<Item>,
+    todos: Items<Item>,
 }
 
 #[derive(Deserialize)]
@@ -96,7 +97,7 @@ struct GraphChange {
 #[serde(rename_all = "camelCase")]
 struct Snapshot {
     status: Option<Lossy>,
-    work: Vec<Item>,
+    work: Items<Item>,
     #[serde(default)]
     omitted: Omitted,
     #[serde(default)]
@@ -122,7 +123,7 @@ impl From<GraphChange> for Graph {
             } else {
                 GraphStatus::Active
             },
-            work: by_status(&snapshot.work, ["requested", "claimed", "executing", "stopped", "finished", "failed"]),
+            work: by_status(&snapshot.work.0, ["requested", "claimed", "executing", "stopped", "finished", "failed"]),
             omitted: Counts([("work", work), ("records", records), ("inputs", inputs)]),
             pending_wake: snapshot.pending_wake,
         }

@@ -3,8 +3,10 @@
 use serde::Deserialize;
 
 use super::error::{DecodeError, NEWEST_FORMAT};
+use super::raw::Raw;
+use super::salvage;
 use super::scalar::{Lossy, Time, name};
-use crate::model::{Agent, Header, SessionKey, SessionKind};
+use crate::model::{Agent, Header, SessionKey, SessionKind, SkipCause};
 
 /// How much of a log is a copy of its parent's. The harness calls that part the seed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -12,8 +14,12 @@ pub enum Seed {
     None,
     /// This many events.
     Length(u64),
-    /// Everything before the last marker.
-    Marked,
+    /// Everything before the last marker. It has ended once a marker of the session's own has come.
+    Marked {
+        has_ended: bool,
+    },
+    /// The header names a parent but no seed. Events from before the session existed are one, if an end-seed follows.
+    Unmarked,
 }
 
 #[derive(Deserialize)]
@@ -35,7 +41,8 @@ struct Fields {
     seed_length: Option<u64>,
 }
 
-pub fn parse(line: &[u8]) -> Result<(Header, Seed), DecodeError> {
+/// It also says why a part of the header was left out, if one was.
+pub fn parse(line: &[u8]) -> Result<(Header, Seed, Option<SkipCause>), DecodeError> {
     let line = simdutf8::basic::from_utf8(line).map_err(|_| DecodeError::NotUtf8)?.trim_start_matches('\u{feff}');
     // The version comes first, since a newer format may have changed every other field.
     let format = match serde_json::from_str(line) {
@@ -43,7 +50,8 @@ pub fn parse(line: &[u8]) -> Result<(Header, Seed), DecodeError> {
         Ok(Preamble { kind: Some(kind), version: Some(version) }) if kind.0 == "session" => Ok(version),
         _ => Err(DecodeError::NoHeader),
     }?;
-    let fields: Fields = serde_json::from_str(line)?;
+    let (fields, fault) =
+        salvage::read(Raw(line), |part| Fields::deserialize(part)).map_err(|_| DecodeError::NoIdentity)?;
     let parent = name(fields.parent_session);
     let kind = match (name(fields.origin).as_deref(), &parent) {
         (Some("subagent"), _) => SessionKind::Subagent,
@@ -52,7 +60,8 @@ pub fn parse(line: &[u8]) -> Result<(Header, Seed), DecodeError> {
     };
     let seed = match (fields.seed_length, fields.is_seeded) {
         (Some(length @ 1..), _) => Seed::Length(length),
-        (_, Some(true)) => Seed::Marked,
+        (_, Some(true)) => Seed::Marked { has_ended: false },
+        (None, _) if parent.is_some() => Seed::Unmarked,
         _ => Seed::None,
     };
     let header = Header {
@@ -61,8 +70,8 @@ pub fn parse(line: &[u8]) -> Result<(Header, Seed), DecodeError> {
         parent,
         cwd: name(fields.cwd),
         format,
-        starts_with_copy: seed != Seed::None,
+        starts_with_copy: matches!(seed, Seed::Length(_) | Seed::Marked { .. }),
         trigger_counts_input_twice: format < 2,
     };
-    Ok((header, seed))
+    Ok((header, seed, fault))
 }

@@ -42,7 +42,7 @@ pub fn parse(line: &str) -> Option<Line<'static>> {
         cached.push_front(entry);
         Some(header)
     })?;
-    Some(Line { seq, time: time.0, payload: Payload::Event(EventKind::RequestHeader(header)), replaces: None })
+    Some(Line { seq, time: Some(time.0), payload: Payload::Event(EventKind::RequestHeader(header)), replaces: None })
 }
 
 fn read_whole(data: &str) -> Option<RequestHeader> {
@@ -58,7 +58,7 @@ mod tests {
 
     use super::*;
 
-    fn contents(line: Line) -> (u64, i64, EventKind) {
+    fn contents(line: Line) -> (u64, Option<i64>, EventKind) {
         let Payload::Event(body) = line.payload else { panic!("a header is an event") };
         (line.seq, line.time, body)
     }

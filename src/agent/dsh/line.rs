@@ -11,10 +11,14 @@ use super::raw::Raw;
 use super::scalar::Time;
 use crate::model::Millis;
 
+/// The highest seq that JavaScript can write exactly.
+pub const MAX_SEQ: u64 = 1 << 53;
+
 /// A line after the header.
 pub struct Line<'a> {
     pub seq: u64,
-    pub time: Millis,
+    /// `None` if the logged time is no date.
+    pub time: Option<Millis>,
     pub payload: Payload<'a>,
     /// The seqs of the first and last message that this one replaces.
     pub replaces: Option<(u64, u64)>,
@@ -51,6 +55,12 @@ struct Replace {
     start: u64,
     #[serde(alias = "endSeq")]
     end: u64,
+}
+
+/// Reads a line's `surfaceOp`, which means something only for a message.
+pub fn replaces(op: Option<Raw>, payload: &Payload) -> serde_json::Result<Option<(u64, u64)>> {
+    let replace = op.filter(|op| matches!(payload, Payload::Message(_)) && !matches!(op.0, r#""append""# | "null"));
+    replace.map(|op| op.parse().map(|Replace { start, end }| (start, end))).transpose()
 }
 
 impl<'de> Deserialize<'de> for Line<'de> {
@@ -96,16 +106,10 @@ impl<'de> Visitor<'de> for Envelope {
                 .deserialize(&mut early_data.unwrap_or(Raw::EMPTY_OBJECT).deserializer())
                 .map_err(de::Error::custom)?,
         };
-        let replaces = match op.map(|raw| raw.0) {
-            Some(replace) if replace != r#""append""# && matches!(data, Payload::Message(_)) => {
-                let Replace { start, end } = serde_json::from_str(replace).map_err(de::Error::custom)?;
-                Some((start, end))
-            }
-            _ => None,
-        };
+        let replaces = replaces(op, &data).map_err(de::Error::custom)?;
         Ok(Line {
             seq: seq.ok_or_else(|| de::Error::missing_field("seq"))?,
-            time: time.ok_or_else(|| de::Error::missing_field("time"))?.0,
+            time: Some(time.ok_or_else(|| de::Error::missing_field("time"))?.0),
             payload: data,
             replaces,
         })

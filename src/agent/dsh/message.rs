@@ -70,7 +70,9 @@ struct LoggedMessage<'a> {
 
 #[derive(Deserialize)]
 struct AssistantMessage<'a> {
+    #[serde(default)]
     turn: u32,
+    #[serde(default)]
     step: u32,
     #[serde(borrow)]
     message: LoggedMessage<'a>,
@@ -118,6 +120,6 @@ impl Source<'_> {
             #[serde(rename = "responseModel")]
             model: Option<Lossy>,
         }
-        name(self.replay_state?.parse::<ReplayState>().ok()?.response.model)
+        name(self.replay_state?.parse::<ReplayState>().ok()?.response.model).map(names::model)
     }
 }

@@ -1,6 +1,6 @@
 //! What the harness's names for tools, errors, producers and providers mean.
 
-use crate::model::{ToolOutcome, TurnOutcome};
+use crate::model::{Name, ToolOutcome, TurnOutcome};
 
 /// Whether a tool of this name starts subagents. Logs do not say which call started which.
 pub fn delegates(tool: &str) -> bool {
@@ -13,6 +13,25 @@ pub fn tool_outcome(failed: bool, code: Option<&str>) -> ToolOutcome {
         _ if failed => ToolOutcome::Error,
         _ => ToolOutcome::Ok,
     }
+}
+
+/// Whether this looks like the name of a tool. Providers allow no others, apart from the dot and the colon.
+pub fn is_identifier(tool: &str) -> bool {
+    tool.len() <= 64 && tool.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.:".contains(&byte))
+}
+
+/// A local server names a model by its path, which can give away a user's name. Only the last part of a path is kept.
+pub fn model(logged: Name) -> Name {
+    let has_drive = matches!(logged.as_bytes(), [_, b':', b'/', ..]);
+    let is_path =
+        has_drive || logged.contains('\\') || ["/", "~/", "./", "../"].iter().any(|root| logged.starts_with(root));
+    let file = is_path.then(|| logged.rsplit(['/', '\\']).find(|part| !part.is_empty()).map(Name::new));
+    file.flatten().unwrap_or(logged)
+}
+
+/// The name that the newest format gives to the reason why a turn ended.
+pub fn turn_reason(logged: Name) -> Name {
+    if logged == "disposed" { Name::const_new("aborted") } else { logged }
 }
 
 pub fn turn_outcome(reason: &str) -> TurnOutcome {

@@ -4,12 +4,13 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
 use super::raw::Raw;
-use super::scalar::{Count, Length, Lossy, name, name_or_unknown};
+use super::scalar::{Count, Lossy, if_string, name, name_or_unknown};
 use super::stream::{Chunk, Failure, Members, Stream, SummaryCall};
 use super::{extension, message, names, request_header};
-use crate::model::{EventKind, Message, StepId};
+use crate::model::{EventKind, Message, Name, StepId};
 
 /// The `data` of a line. Some of it means something only with the envelope or with earlier lines.
+#[derive(Debug)]
 pub enum Payload<'a> {
     Event(EventKind),
     Message(Message),
@@ -18,14 +19,32 @@ pub enum Payload<'a> {
     SeedEnd {
         inherited: bool,
     },
-    Chunk(StepId, Chunk),
+    Chunk(StepId, Chunk<'a>),
     Packed(Packed<'a>),
+}
+
+impl Payload<'_> {
+    /// How many seqs the line takes.
+    pub fn event_count(&self) -> u64 {
+        if let Self::Packed(row) = self { row.texts.count.max(1) as u64 } else { 1 }
+    }
+
+    /// `None` for chunks, which borrow from their line.
+    pub fn into_owned(self) -> Option<Payload<'static>> {
+        match self {
+            Self::Event(kind) => Some(Payload::Event(kind)),
+            Self::Message(message) => Some(Payload::Message(message)),
+            Self::EndOfCall(step, kind) => Some(Payload::EndOfCall(step, kind)),
+            Self::SeedEnd { inherited } => Some(Payload::SeedEnd { inherited }),
+            Self::Chunk(..) | Self::Packed(_) => None,
+        }
+    }
 }
 
 /// Reads the `data` of an event of this type.
 pub fn read<'de, D: Deserializer<'de>>(event_type: &str, data: D) -> Result<Payload<'de>, D::Error> {
     let kind = match event_type {
-        "user/message" => return message::user(data).map(Payload::Message),
+        "user/message" | "steering/message" => return message::user(data).map(Payload::Message),
         "developer/message" => return message::developer(data).map(Payload::Message),
         "system/message" => return message::system(data).map(Payload::Message),
         "assistant/message" => return message::assistant(data).map(Payload::Message),
@@ -43,9 +62,10 @@ pub fn read<'de, D: Deserializer<'de>>(event_type: &str, data: D) -> Result<Payl
         }
         "turn/start" => EventKind::TurnStarted { turn: Position::deserialize(data)?.turn },
         "turn/end" => {
-            let TurnEndReason { kind, error } = TurnEnd::deserialize(data)?.reason;
-            let reason = name_or_unknown(kind);
-            let code = error.and_then(|failure| failure.code);
+            let TurnEndReason { kind, error, failure, code } = TurnEnd::deserialize(data)?.reason;
+            let reason = names::turn_reason(name_or_unknown(kind));
+            // Early releases logged the code in other places.
+            let code = error.or(failure).map_or(code, |failure| failure.code);
             EventKind::TurnEnded { outcome: names::turn_outcome(&reason), reason, code }
         }
         "step/start" => {
@@ -76,18 +96,23 @@ pub fn read<'de, D: Deserializer<'de>>(event_type: &str, data: D) -> Result<Payl
             let outcome = names::tool_outcome(call.is_error == Some(true), None);
             EventKind::NestedToolCall { call_id: call.sub_call_id.0, tool: name_or_unknown(call.name), outcome }
         }
-        "compaction/start" => EventKind::CompactionStarted { is_manual: Compaction::deserialize(data)?.turn.is_none() },
-        "compaction/end" => EventKind::CompactionEnded { failed: Compaction::deserialize(data)?.error.is_some() },
-        "compaction/summary" => {
+        "compaction/start" | "compact/start" => {
+            EventKind::CompactionStarted { is_manual: Compaction::deserialize(data)?.turn.is_none() }
+        }
+        "compaction/end" | "compact/end" => {
+            EventKind::CompactionEnded { failed: Compaction::deserialize(data)?.error.is_some() }
+        }
+        "compaction/summary" | "compact/summary" => {
             let mut call = SummaryCall::deserialize(data)?;
             let preparation = name(call.preparation_id.take());
             let (route, usage) = call.into_route_and_usage();
             EventKind::Summary { route, usage, preparation }
         }
-        "compaction/prune" => IgnoredAny::deserialize(data).map(|_| EventKind::Prune)?,
+        "compaction/prune" | "compact/prune" => IgnoredAny::deserialize(data).map(|_| EventKind::Prune)?,
         "image/offload" => IgnoredAny::deserialize(data).map(|_| EventKind::ImageOffload)?,
         "session/end-seed" => {
-            return Ok(Payload::SeedEnd { inherited: SeedEnd::deserialize(data)?.inherited == Some(true) });
+            let inherited = Option::<SeedEnd>::deserialize(data)?.and_then(|end| end.inherited);
+            return Ok(Payload::SeedEnd { inherited: inherited == Some(true) });
         }
         _ => match extension::reader(event_type) {
             Some(read) => read(Raw::deserialize(data)?.0).unwrap_or(EventKind::Other),
@@ -97,10 +122,10 @@ pub fn read<'de, D: Deserializer<'de>>(event_type: &str, data: D) -> Result<Payl
     Ok(Payload::Event(kind))
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Default)]
+#[serde(default)]
 struct Position {
     turn: u32,
-    #[serde(default)]
     step: u32,
 }
 
@@ -114,6 +139,9 @@ struct TurnEnd {
 struct TurnEndReason {
     kind: Option<Lossy>,
     error: Option<Failure>,
+    failure: Option<Failure>,
+    #[serde(default, deserialize_with = "if_string")]
+    code: Option<Name>,
 }
 
 #[derive(Deserialize)]
@@ -121,23 +149,24 @@ struct SeedEnd {
     inherited: Option<bool>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, Default)]
+#[serde(default)]
 struct Attempt {
     turn: u32,
     step: u32,
-    #[serde(default)]
     stream: Stream,
 }
 
 #[derive(Deserialize)]
-struct ChunkEvent {
+struct ChunkEvent<'a> {
     turn: u32,
     step: u32,
-    chunk: Chunk,
+    #[serde(borrow)]
+    chunk: Chunk<'a>,
 }
 
 /// A row that stands for several chunk events.
-#[derive(Deserialize)]
+#[derive(Debug, Deserialize)]
 pub struct Packed<'a> {
     pub turn: u32,
     pub step: u32,
@@ -145,7 +174,7 @@ pub struct Packed<'a> {
     pub dt: Option<Raw<'a>>,
     #[serde(alias = "args")]
     pub texts: Members,
-    pub name: Option<Length>,
+    pub name: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize, Default)]

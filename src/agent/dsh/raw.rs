@@ -10,11 +10,16 @@ use serde_json::de::StrRead;
 const RAW_VALUE: &str = "$serde_json::private::RawValue";
 
 /// As `&RawValue`, which parses the text a second time in case it came from another deserializer.
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy)]
 pub struct Raw<'a>(pub &'a str);
 
 impl<'a> Raw<'a> {
     pub const EMPTY_OBJECT: Self = Self("{}");
+    pub const NULL: Self = Self("null");
+
+    pub fn is_string(self) -> bool {
+        self.0.starts_with('"')
+    }
 
     pub fn parse<T: Deserialize<'a>>(self) -> serde_json::Result<T> {
         serde_json::from_str(self.0)

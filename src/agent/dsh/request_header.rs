@@ -6,6 +6,7 @@ use serde::{Deserialize, Deserializer, de};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::estimator::{Tools, system_prompt_size};
+use super::names;
 use super::raw::Raw;
 use super::scalar::{Count, Lossy, Prompt, name_or_unknown};
 use crate::model::{PromptFingerprints, RequestHeader, Route};
@@ -26,10 +27,11 @@ struct LoggedHeader<'a> {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Settings {
+struct Settings<'a> {
     provider: Option<Lossy>,
     model: Option<Lossy>,
-    max_tokens: Option<Count>,
+    #[serde(borrow)]
+    max_tokens: Option<Raw<'a>>,
 }
 
 pub fn read<'de, D: Deserializer<'de>>(data: D) -> Result<RequestHeader, D::Error> {
@@ -37,10 +39,11 @@ pub fn read<'de, D: Deserializer<'de>>(data: D) -> Result<RequestHeader, D::Erro
     let settings: Settings = header.config.parse().map_err(de::Error::custom)?;
     let system = header.system.unwrap_or_default();
     let tools = header.tools.unwrap_or_default();
-    let route = Route { provider: name_or_unknown(settings.provider), model: name_or_unknown(settings.model) };
+    let route =
+        Route { provider: name_or_unknown(settings.provider), model: names::model(name_or_unknown(settings.model)) };
     Ok(RequestHeader {
         route: Arc::new(route),
-        max_output: settings.max_tokens.map(|count| count.0),
+        max_output: settings.max_tokens.and_then(|json| json.parse().ok()).map(|Count(tokens)| tokens),
         system: (system.length > 0).then(|| system_prompt_size(system.length)),
         tools: tools.schemas.into(),
         tools_size: tools.size,

@@ -3,37 +3,60 @@
 use std::fmt;
 
 use serde::Deserialize;
-use serde::de::{Deserializer, IgnoredAny, SeqAccess, Visitor};
+use serde::de::{self, Deserializer, IgnoredAny, SeqAccess, Visitor};
 
+use super::error::NO_COUNT;
+use super::members::Object;
 use super::names;
 use super::raw::Raw;
-use super::scalar::{Count, Length, Lossy, Time, if_string, name};
+use super::scalar::{Length, Lossy, Time, name, string};
 use crate::model::{Millis, ModelCall, ModelFailure, Name, Route, UNKNOWN, Usage};
 
-/// Usage as it is logged.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct LoggedUsage {
-    input_tokens: Option<Count>,
-    output_tokens: Option<Count>,
-    cache_read_tokens: Option<Count>,
-    cache_write_tokens: Option<Count>,
-    reasoning_tokens: Option<Count>,
-}
+/// No model call has this many tokens. A provider that says so has overflowed a number.
+const MAX_TOKENS: f64 = 2e9;
+
+/// Usage as it is logged. Adapters log zeros when the provider gave no usage, which is no measurement.
+#[derive(Debug)]
+pub struct LoggedUsage(Option<Usage>);
 
 impl LoggedUsage {
-    /// Adapters log zeros when the provider gave no usage, which is no measurement.
     pub fn into_usage(self) -> Option<Usage> {
-        let count = |tokens: Option<Count>| tokens.map_or(0, |count| count.0);
-        let usage = Usage {
-            input: count(self.input_tokens),
-            cache_read: count(self.cache_read_tokens),
-            cache_write: count(self.cache_write_tokens),
-            output: count(self.output_tokens),
-            reasoning: count(self.reasoning_tokens),
-        };
-        (usage.total() > 0).then_some(usage)
+        self.0
     }
+}
+
+/// Adapters pass on whatever a provider says, so a count may have any type.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct LoggedCounts<'a> {
+    #[serde(borrow)]
+    input_tokens: Option<Raw<'a>>,
+    output_tokens: Option<Raw<'a>>,
+    cache_read_tokens: Option<Raw<'a>>,
+    cache_write_tokens: Option<Raw<'a>>,
+    reasoning_tokens: Option<Raw<'a>>,
+}
+
+impl<'de> Deserialize<'de> for LoggedUsage {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let logged = LoggedCounts::deserialize(deserializer)?;
+        let count = |logged| token_count(logged).ok_or_else(|| de::Error::custom(NO_COUNT));
+        let usage = Usage {
+            input: count(logged.input_tokens)?,
+            cache_read: count(logged.cache_read_tokens)?,
+            cache_write: count(logged.cache_write_tokens)?,
+            output: count(logged.output_tokens)?,
+            // It is part of the output, so the rest is right without it.
+            reasoning: token_count(logged.reasoning_tokens).unwrap_or(0),
+        };
+        Ok(Self((usage.total() > 0).then_some(usage)))
+    }
+}
+
+/// Reads a number, also one in quotes. It is below 0 where an adapter subtracted cached tokens twice, and then counts as 0.
+fn token_count(logged: Option<Raw>) -> Option<u64> {
+    let count: f64 = logged.map_or(Some(0.0), |json| json.0.trim_matches('"').parse().ok())?;
+    (count <= MAX_TOKENS).then_some(count as u64)
 }
 
 /// A model call that wrote a summary.
@@ -48,16 +71,24 @@ pub struct SummaryCall {
 
 impl SummaryCall {
     pub fn into_route_and_usage(self) -> (Option<Route>, Option<Usage>) {
-        let route = name(self.provider).zip(name(self.model)).map(|(provider, model)| Route { provider, model });
+        let route = name(self.provider)
+            .zip(name(self.model))
+            .map(|(provider, model)| Route { provider, model: names::model(model) });
         (route, self.usage.and_then(LoggedUsage::into_usage))
     }
 }
 
 /// A failure, without its message: that may quote the conversation.
-#[derive(Deserialize)]
 pub struct Failure {
-    #[serde(default, deserialize_with = "if_string")]
     pub code: Option<Name>,
+}
+
+/// Plugins log what they like as a failure, so any value is one.
+impl<'de> Deserialize<'de> for Failure {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let fields = Raw::deserialize(deserializer)?.parse::<Object>().unwrap_or_default();
+        Ok(Self { code: string(fields.get("code")) })
+    }
 }
 
 impl Failure {
@@ -72,17 +103,27 @@ struct FinishReason {
     failure: Option<Failure>,
 }
 
-/// One chunk.
-#[derive(Deserialize)]
+/// One chunk. A plugin's chunk may give these fields any type.
+#[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Chunk {
-    #[serde(rename = "type")]
-    kind: Lossy,
-    text: Option<Length>,
-    arguments_delta: Option<Length>,
-    name: Option<Length>,
+pub struct Chunk<'a> {
+    #[serde(borrow, rename = "type")]
+    kind: Raw<'a>,
+    text: Option<Raw<'a>>,
+    arguments_delta: Option<Raw<'a>>,
+    name: Option<IgnoredAny>,
     usage: Option<LoggedUsage>,
-    reason: Option<FinishReason>,
+    reason: Option<Raw<'a>>,
+}
+
+impl Chunk<'_> {
+    fn kind(&self) -> &str {
+        self.kind.0.trim_matches('"')
+    }
+
+    pub fn is_usage(&self) -> bool {
+        self.kind() == "usage"
+    }
 }
 
 /// Consecutive deltas of one block, packed together.
@@ -94,9 +135,9 @@ pub struct Run<'a> {
 }
 
 pub fn add_chunk(call: &mut ModelCall, time: Millis, chunk: Chunk) {
-    match &*chunk.kind.0 {
+    match chunk.kind() {
         "text-delta" | "reasoning-delta" | "tool-call-delta" => {
-            let has_text = chunk.text.or(chunk.arguments_delta).is_some_and(|text| text.0 > 0);
+            let has_text = chunk.text.or(chunk.arguments_delta).is_some_and(|text| text.0 != r#""""#);
             if has_text || chunk.name.is_some() {
                 call.first_token.get_or_insert(time);
             }
@@ -106,7 +147,7 @@ pub fn add_chunk(call: &mut ModelCall, time: Millis, chunk: Chunk) {
             call.usage_reported_at = Some(time);
         }
         "finish" => {
-            let FinishReason { kind, failure } = chunk.reason.unwrap_or_default();
+            let FinishReason { kind, failure } = chunk.reason.and_then(|json| json.parse().ok()).unwrap_or_default();
             call.finish_reason = name(kind);
             call.failure = (call.finish_reason.as_deref() == Some("error")).then(|| {
                 let code = Failure::code_or_unknown(failure);
@@ -133,7 +174,7 @@ pub fn add_run(call: &mut ModelCall, run: &Run) {
 }
 
 /// The texts of a [`Run`].
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Members {
     pub count: usize,
     first_non_empty: Option<usize>,
@@ -174,8 +215,8 @@ pub struct Stream(pub ModelCall);
 struct StreamItem<'a> {
     #[serde(alias = "time0")]
     time: Option<Time>,
-    chunk: Option<Chunk>,
     #[serde(borrow)]
+    chunk: Option<Chunk<'a>>,
     dt: Option<Raw<'a>>,
     #[serde(default, alias = "args")]
     texts: Members,
@@ -184,9 +225,10 @@ struct StreamItem<'a> {
 
 /// Once the first token has come, runs of deltas say nothing more.
 #[derive(Deserialize)]
-struct LaterItem {
+struct LaterItem<'a> {
     time: Option<Time>,
-    chunk: Option<Chunk>,
+    #[serde(borrow)]
+    chunk: Option<Chunk<'a>>,
 }
 
 impl<'de> Deserialize<'de> for Stream {
@@ -205,7 +247,7 @@ impl<'de> Visitor<'de> for Stream {
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
         while self.0.first_token.is_none() {
             let Some(StreamItem { time, chunk, dt, texts, name }) = items.next_element()? else { return Ok(self) };
-            let Time(start) = time.ok_or_else(|| serde::de::Error::missing_field("time"))?;
+            let Some(Time(start)) = time else { continue };
             match chunk {
                 Some(chunk) => add_chunk(&mut self.0, start, chunk),
                 None => add_run(&mut self.0, &Run { start, gaps: dt, members: texts, names_a_tool: name.is_some() }),

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::message::Wrapped;
+use super::normalize::Normalizer;
 use super::raw::Raw;
 use super::scalar::string;
 
@@ -52,18 +53,18 @@ struct Fields<'a> {
     tool_name: Option<Raw<'a>>,
 }
 
-/// The blocks of a line that the decoder took as a message or a request's header, and so has checked for nesting.
-pub fn blocks(line: &[u8]) -> serde_json::Result<Vec<Block>> {
-    let Line { kind, data } = serde_json::from_slice(line)?;
-    let message = match kind.as_str() {
-        "request/header" => {
-            let system = data.parse::<HeaderEvent>()?.header.system;
-            return Ok(vec![Block { label: None, text: text(system) }]);
-        }
-        "user/message" => data.parse::<Message>()?,
-        _ => data.parse::<Wrapped<_>>()?.message,
+/// The blocks of a line that the decoder took as a message or a request's header. What cannot be read is left out.
+pub fn blocks(line: &[u8]) -> Vec<Block> {
+    let Ok(Line { kind, data }) = serde_json::from_slice(line) else { return Vec::new() };
+    let Some(data) = Normalizer::default().data(&kind, data) else {
+        let system = data.parse::<HeaderEvent>().ok().and_then(|event| event.header.system);
+        return vec![Block { label: None, text: text(system) }];
     };
-    Ok(message.content.into_iter().flat_map(Fields::blocks).collect())
+    let message = match kind.as_str() {
+        "user/message" | "steering/message" => Raw(&data).parse::<Message>(),
+        _ => Raw(&data).parse::<Wrapped<_>>().map(|wrapped| wrapped.message),
+    };
+    message.into_iter().flat_map(|message| message.content).flat_map(Fields::blocks).collect()
 }
 
 impl Fields<'_> {

@@ -66,7 +66,7 @@ fn read_batches(queue: &Receiver<Job>, mut sessions: Sessions, inbox: &Inbox, cl
     loop {
         match queue.recv_timeout(CLEANUP_INTERVAL) {
             Ok(Job::Batch { upload, token, reply }) => {
-                let (bytes, outcome) = sessions.take(&upload, clock.now());
+                let (bytes, outcome) = sessions.take(&upload, clock.now(), |facts| inbox.count(facts));
                 lock(&token.rate_limiter).add(bytes, Instant::now());
                 // A sender that has given up waiting will send the batch again.
                 match outcome {
@@ -74,12 +74,12 @@ fn read_batches(queue: &Receiver<Job>, mut sessions: Sessions, inbox: &Inbox, cl
                     Err(refusal) => drop(reply.send(Err(refusal))),
                 }
             }
-            Ok(Job::Reload(config)) => sessions.set_config(config),
+            Ok(Job::Reload(config)) => sessions.set_config(config, inbox),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }
         if last_cleanup.elapsed() >= CLEANUP_INTERVAL {
-            sessions.close_ended(clock.now());
+            sessions.close_ended(clock.now(), inbox);
             last_cleanup = Instant::now();
         }
     }
@@ -125,7 +125,7 @@ impl Gateway {
             inbox: inbox.clone(),
             next_warning: Mutex::new(Instant::now()),
         };
-        let sessions = Sessions::new(config, inbox.clone());
+        let sessions = Sessions::new(config);
         let thread = std::thread::Builder::new().name("gateway".into());
         thread.spawn(move || read_batches(&queue, sessions, &inbox, &clock))?;
         Ok(Arc::new(gateway))

@@ -9,4 +9,5 @@ mod sessions;
 mod tokens;
 
 pub use endpoint::{Gateway, PATH};
+pub use sessions::{Sessions, Upload};
 pub use tokens::Tokens;

@@ -23,6 +23,8 @@ pub enum Refusal {
     TooFast,
     #[error("{0}")]
     Invalid(ReadError),
+    #[error("line 2: invalid JSON, or no event; no line after it has a seq either")]
+    NoEvents,
     #[error("events are missing before this batch; send again from next_seq")]
     Gap { next_seq: u64 },
     #[error("the batch could not be committed; try again later")]
@@ -38,7 +40,7 @@ impl Refusal {
             Self::Encoding => (StatusCode::UNSUPPORTED_MEDIA_TYPE, IngestOutcome::Invalid),
             Self::Timeout => (StatusCode::REQUEST_TIMEOUT, IngestOutcome::Timeout),
             Self::TooFast => (StatusCode::TOO_MANY_REQUESTS, IngestOutcome::TooFast),
-            Self::Invalid(_) => (StatusCode::BAD_REQUEST, IngestOutcome::Invalid),
+            Self::Invalid(_) | Self::NoEvents => (StatusCode::BAD_REQUEST, IngestOutcome::Invalid),
             Self::Gap { .. } => (StatusCode::CONFLICT, IngestOutcome::Gap),
             Self::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, IngestOutcome::Unavailable),
         }

@@ -10,6 +10,8 @@ use crate::model::Name;
 /// Shorter tokens can be guessed.
 const MIN_TOKEN_CHARS: usize = 16;
 
+const SYNTAX: [char; 6] = ['"', '\'', '=', ':', ',', ';'];
+
 /// A token file that cannot be used. The message holds no token.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot use the token file {}: {problem}", .path.display())]
@@ -34,16 +36,23 @@ impl Tokens {
         text.and_then(|text| Self::parse(&text)).map_err(|problem| Error { path: path.to_owned(), problem })
     }
 
-    fn parse(text: &str) -> Result<Self, String> {
+    /// The error names the line and the cause.
+    pub fn parse(text: &str) -> Result<Self, String> {
         let mut tokens: Vec<Arc<Token>> = Vec::new();
         for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()) {
-            let (name, token) = match line.split_whitespace().collect::<Vec<_>>()[..] {
+            let (name, token): (Option<Name>, _) = match line.split_whitespace().collect::<Vec<_>>()[..] {
                 [] => continue,
                 [first, ..] if first.starts_with('#') => continue,
                 [token] => (None, token),
                 [name, token] => (Some(name.into()), token),
                 _ => return Err(format!("line {number}: expected a token, or a name and a token")),
             };
+            // Base64 ends in `=`. Anywhere else, these signs are the syntax of another kind of file.
+            if name.as_deref().unwrap_or_default().contains(SYNTAX) || token.trim_end_matches('=').contains(SYNTAX) {
+                return Err(format!(
+                    "line {number}: write `name token` with a space, and without quotes, `=`, `:`, `,` or `;`"
+                ));
+            }
             if token.len() < MIN_TOKEN_CHARS || !token.is_ascii() {
                 let advice = "`openssl rand -hex 32` makes one";
                 return Err(format!("line {number}: a token has {MIN_TOKEN_CHARS} or more ASCII characters; {advice}"));
@@ -78,6 +87,15 @@ mod tests {
         assert_eq!(name_of(b"0123456789abcdef"), Some(None));
         assert_eq!(name_of(b"fedcba9876543210"), Some(Some("ci".into())));
         assert_eq!(name_of(b"0123456789abcde"), None);
+    }
+
+    #[test]
+    fn the_syntax_of_another_kind_of_file_is_not_taken_for_a_token() {
+        for line in [r#"ci="T""#, "ci=T", r#"ci "T""#, "'T'", "ci: T", "ci:T", "ci,T", "export CI=T"] {
+            let problem = Tokens::parse(&line.replace('T', "0123456789abcdef")).err().unwrap();
+            assert!(problem.starts_with("line 1: write `name token`"), "{problem}");
+        }
+        assert!(Tokens::parse("ci 0123456789ab+/==").unwrap().find(b"0123456789ab+/==").is_some());
     }
 
     #[test]

@@ -22,11 +22,12 @@ use tokio::runtime::Handle;
 pub use backoff::Backoff;
 pub use credentials::{Credentials, Secret, parse_headers, parse_pairs};
 pub use endpoint::{Endpoint, Protocol, TlsFiles, parse_url};
+pub use response::Response;
 pub use result::{Rejection, SendResult};
 
 use crate::encode::{Identity, otlp};
 use crate::model::{Millis, Queue, printable, truncated};
-use response::{MAX_RESPONSE_BYTES, Response};
+use response::MAX_RESPONSE_BYTES;
 
 /// Batches are joined until a request has this many bytes. By default, gRPC servers accept 4 MiB.
 pub const REQUEST_BYTES: usize = 1 << 20;

@@ -5,7 +5,6 @@ use std::fs::File;
 
 use crate::agent::dsh::text::{self, Block};
 use crate::report::history::Message;
-use crate::session::LineError;
 use crate::tail::{Cursor, LogError, LogFile, ReadError, read_lines};
 
 /// A message for reading: each block on a new line, behind its label.
@@ -26,12 +25,9 @@ pub fn read<'m>(
         read_lines(&mut File::open(&log.path)?, log.compressed, &mut Cursor::default(), log.size, |bytes| {
             line += 1;
             if let Some(next) = wanted.first_entry().filter(|next| *next.key() == line) {
-                take(
-                    next.remove(),
-                    text::blocks(bytes).map_err(|error| LineError::Event { line, error: error.into() })?,
-                );
+                take(next.remove(), bytes.map(text::blocks).unwrap_or_default());
             }
-            // Stopping here also keeps clear of damage further on, which the fold has reported.
+            // Stopping here also keeps clear of an error further on, which the fold has reported.
             if wanted.is_empty() { Err(ReadError::Stopped) } else { Ok(()) }
         })
     };
