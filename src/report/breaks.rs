@@ -8,6 +8,9 @@ use super::table::{self, Cell, Column, Screen};
 use crate::price::Currency;
 use crate::session::{BreakGroup, Breaks};
 
+/// On a terminal, more rows than this would push the table above out of sight.
+const ROWS_ON_A_TERMINAL: usize = 8;
+
 /// Writes one row for each cause and route, those that cost the most first. Without breaks it writes nothing.
 pub fn break_table(out: &mut impl Write, breaks: &Breaks, currency: &Currency, screen: Screen) -> io::Result<()> {
     let mut groups: Vec<_> = breaks.groups().iter().collect();
@@ -34,5 +37,10 @@ pub fn break_table(out: &mut impl Write, breaks: &Breaks, currency: &Currency, s
         Column::number("EXTRA COST", 0),
     ];
     writeln!(out)?;
-    table::write(out, screen, columns, &groups.into_iter().map(row).collect::<Vec<_>>())
+    let limit = if screen.width.is_some() { ROWS_ON_A_TERMINAL } else { usize::MAX };
+    table::write(out, screen, columns, &groups.iter().copied().take(limit).map(row).collect::<Vec<_>>())?;
+    if groups.len() > limit {
+        writeln!(out, "… and {} that cost less", groups.len() - limit)?;
+    }
+    Ok(())
 }
