@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::json;
+
 use crate::support::*;
 
 const PRICE: &str = "[[price]]\nprovider = 'local'\nmodels = ['small']\ninput = 1\ncache_read = 0\noutput = 2\n";
@@ -61,6 +63,17 @@ fn unreadable_logs_are_named_with_their_cause() {
     let logs: Vec<_> = (0..7).map(|index| session(&format!("newer-{index}")).with("version", 99)).collect();
     let texts = ["7 logs cannot be read", "newer-0", "v99 is not supported", "and 2 more"];
     assert_finds(&Home::of(&logs.iter().collect::<Vec<_>>()), &[], 1, &texts);
+}
+
+#[test]
+fn a_skipped_event_is_named_with_its_log_and_line() {
+    let mut log = session("odd");
+    log.call(json!({"inputTokens": "many", "outputTokens": 5}));
+    let index = log.events.iter().position(|event| event.to_string().contains("many")).unwrap();
+    // Lines count from 1, and the header comes first.
+    let place = format!("session.v4.jsonl.zstd: line {}: the usage", index + 2);
+    let home = Home::of(&[&log]);
+    assert_finds(&home, &[&home.config(PRICE)], 1, &["Skipped 1 event in 1 log", &place]);
 }
 
 #[test]
