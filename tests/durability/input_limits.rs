@@ -1,4 +1,4 @@
-//! A log that is past a limit, damaged or too new is refused by name, and the others go on.
+//! A log that is past a limit, damaged or too new is named, and the others go on.
 
 use std::fs::File;
 use std::path::Path;
@@ -37,6 +37,25 @@ fn assert_refused(cause: &str, phrase: &str, spoil: impl FnOnce(&mut Log, &Path)
     assert!(matches!(errors[..], [error] if error.contains(folder) && error.contains(phrase)), "{log}");
 }
 
+/// `spoil` gets a log with one request. That one and a later one must count.
+fn assert_skipped(cause: &str, spoil: impl FnOnce(&mut Log, &Path)) {
+    let site = Site::new();
+    let mut log = Log::new("spoilt");
+    let path = site.work(&mut log, 1);
+    spoil(&mut log, &path);
+    site.work(&mut log, 1);
+    let exporter = site.start();
+    let scrape = reach(&exporter, REQUESTS, 2);
+    assert_eq!(scrape.sum(&format!(r#"dsh_exporter_skipped_events_total{{cause="{cause}"}}"#)), 1.0);
+    assert_eq!(scrape.sum(UNREADABLE), 0.0);
+    assert_eq!(exporter.log().matches(&format!("({cause})")).count(), 1, "{}", exporter.log());
+}
+
+#[test]
+fn a_line_of_more_than_64_mib_is_skipped_once_it_ends() {
+    assert_skipped("limit", |_, path| append(path, &[run_length_frame(b'a', 65), frame(b"\n")].concat()));
+}
+
 #[test]
 fn a_line_of_more_than_64_mib_is_refused() {
     assert_refused("limit", "longer than the limit of 64 MiB", |_, path| append(path, &run_length_frame(b'a', 65)));
@@ -56,8 +75,8 @@ fn a_frame_of_more_than_2_gib_is_refused_without_being_decoded_to_its_end() {
 }
 
 #[test]
-fn content_nested_more_than_16_deep_is_refused() {
-    assert_refused("limit", "nested more than 16 deep", |log, path| {
+fn content_nested_more_than_16_deep_is_skipped() {
+    assert_skipped("limit", |log, path| {
         append(path, &with_nested_result(log, 17).take_frames());
     });
 }
@@ -73,9 +92,9 @@ fn a_frame_with_a_wrong_checksum_is_refused_whole() {
 
 #[test]
 fn a_wrong_block_length_does_not_pass_for_a_write_in_progress() {
-    assert_refused("damaged", "runs into the next frame", |_, path| {
+    assert_skipped("damaged_frame", |_, path| {
         let raw_block_of_4_kib = [0x28, 0xb5, 0x2f, 0xfd, 0x00, 0x38, 0x01, 0x80, 0x00, b'\n'];
-        append(path, &[&raw_block_of_4_kib[..], &frame(b"\n"), &frame(b"torn")[..9]].concat());
+        append(path, &[&raw_block_of_4_kib[..], &frame(b"\n")].concat());
     });
 }
 
@@ -89,8 +108,8 @@ fn a_window_of_more_than_128_mib_is_refused() {
 }
 
 #[test]
-fn a_raw_control_character_in_a_text_is_refused() {
-    assert_refused("damaged", "invalid JSON", |log, path| {
+fn a_raw_control_character_in_a_text_costs_its_line() {
+    assert_skipped("invalid_line", |log, path| {
         let data = "{\"content\":[{\"type\":\"text\",\"text\":\"a\u{1}b\"}]}";
         let line = format!(r#"{{"type":"user/message","seq":{},"time":1,"data":{data}}}"#, log.events.len());
         append(path, &frame((line + "\n").as_bytes()));

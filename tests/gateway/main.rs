@@ -163,6 +163,23 @@ fn recordings_count_the_same_whether_sent_or_read() {
 }
 
 #[test]
+fn what_cannot_be_used_is_skipped_and_counted_once_however_often_it_is_sent() {
+    let folder = tempfile::tempdir().unwrap();
+    let (exporter, mut log) = (gateway(&folder), session(1));
+    log.event("x", json!({})).events[7] = json!("secret");
+    log.message("user/message", json!({"content": "secret"})).call(usage(400, 0, 5));
+    for from in [0, 0, 5, 7, 8] {
+        assert_eq!(send(&exporter, &log, from), (200, json!(12)));
+    }
+    let scrape = exporter.wait_until(r#"dsh_usage_tokens_total{type="input"}"#, 500.0);
+    for cause in ["invalid_line", "invalid_field"] {
+        assert_eq!(scrape.sum(&format!(r#"dsh_exporter_skipped_events_total{{cause="{cause}"}}"#)), 1.0);
+        assert_eq!(exporter.log().matches(cause).count(), 1);
+    }
+    assert!(!exporter.log().contains("secret"));
+}
+
+#[test]
 fn bad_batches_are_refused_with_their_cause_and_count_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let (exporter, text) = (gateway(&folder), session(1).text());

@@ -14,7 +14,7 @@ use serde_json::json;
 use crate::session_with_calls;
 use crate::support::*;
 
-static CONFIG: LazyLock<Arc<Config>> = LazyLock::new(Arc::default);
+pub static CONFIG: LazyLock<Arc<Config>> = LazyLock::new(Arc::default);
 
 struct Recorded {
     frames: Vec<u8>,
