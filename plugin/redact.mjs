@@ -25,6 +25,19 @@ const emptiness = (text) => (text ? "x" : "");
 const fingerprint = (text, length = text.length) =>
   createHmac("sha256", FINGERPRINT_KEY).update(text).digest("hex").slice(0, Math.min(length, 16)).padEnd(length, "x");
 
+/** @type {Rule} */
+const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+
+/** A local server names a model by its path, of which only the last part leaves. @type {Rule} */
+const model = (name) =>
+  typeof name === "string" && /^(~|\.\.?|.:)?\/|\\/.test(name) ? name.split(/[/\\]/).filter(Boolean).at(-1) : keep(name);
+
+/** The names of the tools that any request has offered. @type {Set<Json>} */
+const offeredTools = new Set();
+
+/** A garbled call can have its arguments in its name. @type {Rule} */
+const toolName = (name) => (/^[\w.:-]{0,64}$/.test(name) || offeredTools.has(name) ? keep(name) : "unknown");
+
 /** @type {(rule: Rule) => Rule} */
 const each = (rule) => (items) => (Array.isArray(items) ? items.map(rule) : undefined);
 
@@ -52,9 +65,11 @@ function only(kept, ruled = {}) {
  * @returns {Json}
  */
 function contentBlock(block, text) {
+  // The gateway estimates a block without a type as the text of its JSON.
+  if (typeof block?.type !== "string") return { type: "text", text: text(JSON.stringify(block)) };
   const { type } = block;
   if (type === "text" || type === "reasoning") return { type, text: text(block.text) };
-  if (type === "tool-call") return { type, name: filler(block.name), arguments: filler(block.arguments) };
+  if (type === "tool-call") return { type, name: filler(block.name), arguments: filler(asText(block.arguments)) };
   if (type === "tool-result") return { type, isError: keep(block.isError), content: content(block.content) };
   // Any other block is priced by the length of its JSON.
   const length = JSON.stringify(type === "image" ? { ...block, offloaded: undefined } : block).length;
@@ -63,29 +78,34 @@ function contentBlock(block, text) {
 
 /** @type {Rule} */
 function toolSchema(tool) {
+  offeredTools.add(tool.name);
   const [json, bare] = [JSON.stringify(tool), { name: keep(tool.name), d: "" }];
   const room = json.length - JSON.stringify(bare).length;
   return room < 0 ? { name: bare.name } : { ...bare, d: fingerprint(json, room) };
 }
 
-const content = each((block) => contentBlock(block, filler));
+const blocks = each((block) => contentBlock(block, filler));
+
+/** A plugin may log plain text in place of blocks. @type {Rule} */
+const content = (value) => blocks(value) ?? filler(value);
+
 const usage = only("inputTokens outputTokens cacheReadTokens cacheWriteTokens reasoningTokens");
 const failure = only("code");
-const provenance = only("kind plugin form callId", { replayState: only("", { response: only("responseModel") }) });
+const provenance = only("kind plugin form callId", { replayState: only("", { response: only("", { responseModel: model }) }) });
 
 /** @type {Rule} */
 const source = (value) => ({ ...provenance(value), name: value?.kind === "skill-invocation" ? keep(value.name) : undefined });
 
 /** @type {Rule} */
-const config = (value) => ({ ...only("provider model maxTokens")(value), rest: fingerprint(JSON.stringify(value), 16) });
+const config = (value) => ({ ...only("provider maxTokens", { model })(value), rest: fingerprint(JSON.stringify(value), 16) });
 
 const message = only("isError", { content, source });
-const reason = only("kind", { failure, error: failure });
+const reason = only("kind code", { failure, error: failure });
 const chunk = only("type", { text: emptiness, argumentsDelta: emptiness, name: emptiness, usage, reason });
 const run = { dt: each(keep), texts: each(emptiness), args: each(emptiness), name: emptiness };
 const stream = each(only("time time0", { chunk, ...run }));
-const summaryCall = only("provider model preparationId", { usage });
-const nestedCall = only("subCallId name isError");
+const summaryCall = only("provider preparationId", { model, usage });
+const nestedCall = only("subCallId isError", { name: toolName });
 const preparation = only("preparationId", { plan: only("strategy"), call: summaryCall });
 const statuses = each(only("status"));
 
@@ -104,7 +124,7 @@ const DATA = new Map(
     "assistant/chunk": only("turn step", { chunk }),
     "assistant/message": only("turn step interrupted", { message, usage, stream }),
     "assistant/attempt": only("turn step", { stream }),
-    "tool/call": only("callId name"),
+    "tool/call": only("callId", { name: toolName }),
     "tool/result": only("", { message, error: failure }),
     "tool/code-dispatch": nestedCall,
     "tool/ptc-dispatch": nestedCall,
@@ -137,10 +157,23 @@ const replacement = only("op start end startSeq endSeq");
  */
 export function eventLine({ type, seq, time, data, surfaceOp }) {
   const rule = DATA.get(type);
-  const op = surfaceOp === "append" ? surfaceOp : replacement(surfaceOp);
-  const line = rule ? { type, seq, time, data: rule(data) ?? {}, surfaceOp: op } : { type: "other", seq, time };
-  return `${JSON.stringify(line)}\n`;
+  try {
+    const op = surfaceOp === "append" ? surfaceOp : replacement(surfaceOp);
+    const line = rule ? { type, seq, time, data: rule(data) ?? {}, surfaceOp: op } : { type: "other", seq, time };
+    return `${JSON.stringify(line)}\n`;
+  } catch {
+    // The gateway counts a line without a type as skipped, and goes on.
+    return `${JSON.stringify({ seq, time })}\n`;
+  }
 }
+
+/** Where systems usually put a user's home. The exporter has the same rules for logs. */
+const USUAL_HOMES = [
+  /^(var\/)?root$/,
+  /^((mnt\/|cygdrive\/)?[a-z]:?\/|home\/)?(home|users|documents and settings)\/[^/]+$/i,
+  /^(?!home\/|Users\/)([^/]+\/){1,2}(home|Users)\/[^/]+$/,
+  /^home\/(?=[^/]*[A-Z])[^a-z/]+\/[^/]+$/,
+];
 
 /**
  * Only the last part of the working directory leaves, and not even that if it is named after a user.
@@ -148,11 +181,8 @@ export function eventLine({ type, seq, time, data, surfaceOp }) {
  */
 function project(cwd) {
   const parts = cwd.split(/[/\\]/).filter(Boolean);
-  const holdsHomes = (folder = "") => /^(home|users|documents and settings)$/i.test(folder);
-  const isHome =
-    parts.join("/") === homedir().split(/[/\\]/).filter(Boolean).join("/") ||
-    /^(var\/)?root$/.test(parts.join("/")) ||
-    (parts.length <= 4 && holdsHomes(parts.at(-2)) && !holdsHomes(parts.at(-4)));
+  const path = parts.join("/");
+  const isHome = path === homedir().split(/[/\\]/).filter(Boolean).join("/") || USUAL_HOMES.some((home) => home.test(path));
   if (isHome) return "~";
   return parts.length > 0 ? `./${parts.at(-1)}` : "/";
 }

@@ -79,7 +79,7 @@ fn an_error_about_a_damaged_line_quotes_none_of_it() {
         br#"{"type":"hush","seq":7,"time":1}"#.to_vec(),
         br#"{"data":{"turn":"hush"},"type":"turn/start","seq":0,"time":1}"#.to_vec(),
         event("turn/start", r#""data":{"turn":"missing field `hush`"}"#),
-        event("turn/start", r#""data":{"hush":1}"#),
+        event("turn/start", r#""data":"hush""#),
         event("user/message", r#""data":{"content":"hush","source":{"kind":"user"}}"#),
         event("user/message", r#""surfaceOp":"hush","data":{"content":[],"source":{"kind":"user"}}"#),
         event("assistant/message", r#""data":{"turn":1,"step":1,"message":{"content":[]},"usage":"hush"}"#),
@@ -98,8 +98,8 @@ fn an_error_about_a_damaged_line_quotes_none_of_it() {
     let exporter = site.start();
     let scrape = reach(&exporter, REQUESTS, 1);
     let log = exporter.log();
-    assert_eq!(scrape.sum(UNREADABLE), 2.0 * damaged.len() as f64, "{log}");
-    (0..damaged.len()).for_each(|number| assert!(log.contains(&format!("line-{number}/session.v4.jsonl: line 2"))));
+    assert_eq!(scrape.sum(UNREADABLE), damaged.len() as f64, "{log}");
+    (0..damaged.len()).for_each(|number| assert!(log.contains(&format!("line-{number}/session.v4.jsonl, line 2"))));
     assert_clean("the log", log.as_bytes());
     assert_clean("the scrape", scrape.text.as_bytes());
     assert_clean_state(&site);

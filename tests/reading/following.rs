@@ -123,10 +123,14 @@ fn damage_is_named_without_quoting_the_log_and_stops_nothing_else() {
     let replace = r#""type":"user/message","data":{"content":[]},"surfaceOp":{"op":"replace","startSeq":0,"endSeq":1}"#;
     let faults = [
         ("checksum", bad_checksum, "is damaged"),
-        ("syntax", frame(b"SECRET\n"), "line 9: invalid JSON"),
-        ("gap", next(9, r#""type":"plugin/x""#), "line 9: event 9 stands where event 7 should be"),
-        ("shape", next(7, r#""type":"turn/start","data":{"turn":"SECRET"}"#), "line 9: a value of the wrong type"),
-        ("surface", next(7, replace), "line 9: it replaces messages 0 to 1"),
+        ("syntax", frame(b"SECRET\n"), "line 9: the line is invalid JSON"),
+        ("gap", next(9, r#""type":"plugin/x""#), "line 9: events are missing"),
+        (
+            "shape",
+            next(7, r#""type":"turn/start","data":{"turn":"SECRET"}"#),
+            "line 9: a field is missing or has the wrong type",
+        ),
+        ("surface", next(7, replace), "line 9: the message replaces messages"),
     ];
     for (id, tail, _) in &faults {
         append(&session_with_calls(id, 1).write(&home.sessions()), tail);
@@ -144,6 +148,7 @@ fn damage_is_named_without_quoting_the_log_and_stops_nothing_else() {
         assert!(!errors.contains("SECRET"), "{errors}");
     }
     let scrape = exporter.scrape();
-    assert_eq!(scrape.sums_by("dsh_exporter_unreadable_logs", &["cause"]), json!({"damaged": 5}));
+    assert_eq!(scrape.sums_by("dsh_exporter_unreadable_logs", &["cause"]), json!({"damaged": 1}));
+    assert_eq!(scrape.sum("dsh_exporter_skipped_events_total"), 4.0);
     assert_eq!(scrape.sum("dsh_requests_total"), 6.0);
 }

@@ -1,7 +1,9 @@
 //! Events as plugins, providers and early releases write them.
 
+use dsh_exporter::{Detail, FactBatch, FactKind, LogFile, LogReader};
 use serde_json::{Value, json};
 
+use crate::pieces::CONFIG;
 use crate::session_with_calls;
 use crate::support::*;
 
@@ -99,12 +101,16 @@ fn the_compactions_and_turn_ends_of_early_releases_are_read() {
     let home = Home::of(&[&log]);
     let row = &home.scan(&[])[0];
     assert_eq!((&row["compactions"], &row["summary_usage"]["input"]), (&json!(1), &json!(50)));
-    let scrape = metrics_of(&home.path());
-    let has_label = |value: &str| {
-        let points = scrape.points.iter().filter(|point| point.labels.values().any(|label| label == value));
-        points.map(|point| point.value).sum::<f64>()
+    let mut codes = Vec::new();
+    let mut note = |batch: FactBatch| {
+        codes.extend(batch.facts.into_iter().filter_map(|fact| match fact.kind {
+            FactKind::TurnEnded(end) => Some(end.error.unwrap_or(end.reason)),
+            _ => None,
+        }));
     };
-    assert_eq!((has_label("aborted"), has_label("SERVER")), (1.0, 2.0));
+    let file = LogFile::at(log.path(&home.sessions())).unwrap();
+    LogReader::new(CONFIG.clone(), Detail::Counts).read_once(&file, &mut note).unwrap();
+    assert_eq!(codes, ["aborted", "SERVER", "SERVER"]);
 }
 
 #[test]
@@ -170,7 +176,7 @@ fn a_garbled_name_of_a_tool_is_no_label() {
     }
     let scrape = metrics_of(&Home::of(&[&log]).path());
     for tool in ["web search", "grep", "unknown"] {
-        assert_eq!(scrape.sum(&format!(r#"dsh_tool_calls_total{{tool="{tool}"}}"#)), 1.0, "{tool}");
+        assert_eq!(scrape.sum(&format!(r#"dsh_tool_executions_total{{tool="{tool}"}}"#)), 1.0, "{tool}");
     }
 }
 
