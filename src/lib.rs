@@ -36,6 +36,7 @@ mod throttle;
 
 use lock::lock;
 
+pub use backfill::Backfill;
 pub use commands::main;
 pub use config::Config;
 pub use encode::BatchEncoder;

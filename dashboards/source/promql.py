@@ -31,7 +31,7 @@ class Window:
         """What each series of a counter gained.
 
         increase() would extrapolate the sparse samples of a backfill. There each change follows a sample of the old
-        value within five minutes, so a plain difference is exact, unless a second backfill started again from 0.
+        value within five minutes, so a plain difference is exact, unless an earlier version's backfill restarted at 0.
         """
         past, within = select(metric, self.scope, where, 'origin="backfill"'), self.within
         before = f"last_over_time({past}[10m]{self.start}) or min_over_time({past}{within})"

@@ -49,7 +49,8 @@ services:
 
   backfill:
     <<: *reader
-    command: [backfill, --remote-write.url=http://prometheus:9090/api/v1/write]
+    # Prometheus keeps a year, and a backfill sends nothing if a server would drop some of it.
+    command: [backfill, --since=364d, --remote-write.url=http://prometheus:9090/api/v1/write]
     depends_on:
       prometheus: { condition: service_healthy }
 

@@ -4,7 +4,7 @@ global:
 
 storage:
   tsdb:
-    # Backfill sends all of the past. Prometheus must accept even what retention will then drop.
+    # Backfill sends old samples. The retention decides how many of them are kept.
     out_of_order_time_window: 10y
 
 rule_files: [alerts.yml]

@@ -4,20 +4,23 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::encode::{Identity, openmetrics};
 use crate::metrics::TimeSeries;
 
 /// Takes series in any order. The format wants each metric in one piece, so each waits in a temporary file.
 pub struct OpenMetricsFile {
+    pub path: PathBuf,
     file: File,
+    /// Where the temporary files go.
+    folder: PathBuf,
     families: BTreeMap<&'static str, BufWriter<File>>,
 }
 
 impl OpenMetricsFile {
-    pub fn create(path: &Path) -> io::Result<Self> {
-        Ok(Self { file: File::create(path)?, families: BTreeMap::new() })
+    pub fn create(path: &Path, folder: &Path) -> io::Result<Self> {
+        Ok(Self { path: path.into(), file: File::create(path)?, folder: folder.into(), families: BTreeMap::new() })
     }
 
     /// Returns the number of samples.
@@ -26,7 +29,7 @@ impl OpenMetricsFile {
         let family = match self.families.entry(metric.name) {
             Entry::Occupied(family) => family.into_mut(),
             Entry::Vacant(entry) => {
-                let family = entry.insert(BufWriter::new(tempfile::tempfile()?));
+                let family = entry.insert(BufWriter::new(tempfile::tempfile_in(&self.folder)?));
                 family.write_all(openmetrics::family_header(metric).as_bytes())?;
                 family
             }

@@ -1,100 +1,96 @@
-//! What each counter gained and when. It waits in a temporary database, which spills to disk and sorts it there.
+//! Writes a new run to the record: what each counter gained and when, under the limits on labels.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
 
 use foldhash::HashMap;
-use rusqlite::Connection;
+use xxhash_rust::xxh3::Xxh3;
 
+use super::part::RunId;
+use super::record::{Gain, Record, Run};
+use super::released::ServerKey;
 use crate::config::Limits;
-use crate::metrics::{CardinalityLimiter, Level, Series, Value, by_name};
-use crate::model::Millis;
+use crate::metrics::{CardinalityLimiter, Level, Series, Value};
+use crate::model::{DAY, Millis, SessionKey};
 
-const SCHEMA: &str = "
-    PRAGMA journal_mode = OFF;
-    CREATE TABLE series (id INTEGER PRIMARY KEY, metric TEXT, labels TEXT, UNIQUE (metric, labels));
-    CREATE TABLE gains (series INTEGER, time INTEGER, amount TEXT);
-    BEGIN;
-";
+/// What each series gains from one session.
+pub type SessionGains = HashMap<Series, Vec<Gain>>;
 
-/// What each series gains from one session, with the time of the sample that first shows each gain.
-pub type SessionGains = HashMap<Series, Vec<(Millis, Value)>>;
-
-pub struct Gains {
-    database: Connection,
+pub struct RunWriter {
+    pub id: RunId,
+    pub held_by: Vec<ServerKey>,
+    /// `None` while the run is empty.
+    times: Option<Range<Millis>>,
+    /// With a hash as its label, a run that is made again after the record was lost gives the same series.
+    hash: Xxh3,
     /// It is only asked which series an addition goes to.
     limiter: CardinalityLimiter,
-    /// The ids of the series that the limiter has not retired.
-    ids: HashMap<Series, i64>,
+    /// By the id of the series, and the day.
+    unwritten: BTreeMap<(i64, i64), Vec<Gain>>,
 }
 
-impl Gains {
-    pub fn new(limits: Limits) -> rusqlite::Result<Self> {
-        let database = Connection::open("")?;
-        database.execute_batch(SCHEMA)?;
-        Ok(Self {
-            database,
+impl RunWriter {
+    pub fn new(id: RunId, held_by: Vec<ServerKey>, generation: i64, limits: Limits) -> Self {
+        Self {
+            id,
+            held_by,
+            times: None,
+            hash: Xxh3::with_seed(generation as u64),
             limiter: CardinalityLimiter::new(limits, HashMap::default(), Vec::new()),
-            ids: HashMap::default(),
-        })
+            unwritten: BTreeMap::new(),
+        }
     }
 
-    /// Takes the gains of a session that started at `time`, under the limits on labels.
-    pub fn add(&mut self, gains: SessionGains, time: Millis) -> anyhow::Result<()> {
-        let mut gains: Vec<_> = gains.into_iter().collect();
+    /// Takes the gains of a session, whose facts are within `times`.
+    pub fn add(
+        &mut self,
+        record: &Record,
+        session: &SessionKey,
+        gains: SessionGains,
+        times: Range<Millis>,
+    ) -> anyhow::Result<()> {
+        let known = self.times.get_or_insert(times.clone());
+        *known = known.start.min(times.start)..known.end.max(times.end);
+        self.hash.update(&serde_json::to_vec(session)?);
+
+        let mut gains = Vec::from_iter(gains);
         gains.sort_unstable_by(|(a, _), (b, _)| a.sort_key().cmp(&b.sort_key()));
         for (series, gains) in gains {
-            self.limiter.add(series, &Value::of(1.0), time);
+            self.limiter.add(series, &Value::of(1.0), session.created_at);
             let changes = std::mem::take(&mut self.limiter.changes);
-            changes.retired.iter().for_each(|series| _ = self.ids.remove(series));
             for limited in changes.additions.into_keys().filter(|series| series.metric.level != Level::Exporter) {
-                let id = self.id(limited)?;
-                let mut insert = self.database.prepare_cached("INSERT INTO gains VALUES (?, ?, ?)")?;
-                for (time, gain) in &gains {
-                    insert.execute((id, time, serde_json::to_string(gain)?))?;
+                self.hash.update(&serde_json::to_vec(&(limited.metric.name, &limited.labels, &gains))?);
+                let id = record.series_id(self.id, &limited)?;
+                for gain in &gains {
+                    self.unwritten.entry((id, gain.0.div_euclid(DAY))).or_default().push(gain.clone());
                 }
             }
         }
         Ok(())
     }
 
-    fn id(&mut self, series: Series) -> anyhow::Result<i64> {
-        if let Some(id) = self.ids.get(&series) {
-            return Ok(*id);
-        }
-        let query = "INSERT INTO series VALUES (NULL, ?, ?) ON CONFLICT DO UPDATE SET id = id RETURNING id";
-        let key = (series.metric.name, serde_json::to_string(&series.labels)?);
-        let id = self.database.prepare_cached(query)?.query_row(key, |row| row.get(0))?;
-        self.ids.insert(series, id);
-        Ok(id)
+    pub fn flush(&mut self, record: &Record) -> anyhow::Result<()> {
+        let mut unwritten = std::mem::take(&mut self.unwritten).into_iter();
+        unwritten.try_for_each(|((series, day), gains)| record.add_gains(series, day, &summed_by_time(gains)))
     }
 
-    pub fn series_count(&self) -> rusqlite::Result<u64> {
-        self.database.query_row("SELECT count(*) FROM series", [], |row| row.get::<_, u32>(0)).map(u64::from)
+    /// An empty run is not recorded.
+    pub fn finish(mut self, record: &Record) -> anyhow::Result<()> {
+        self.flush(record)?;
+        let Some(times) = self.times else { return Ok(()) };
+        let label = format!("{:012x}", self.hash.digest() >> 16).into();
+        record.add_run(&Run { id: self.id, label, times, held_by: self.held_by })
     }
+}
 
-    /// Gives `take` each series with its gains, one for each time, in order.
-    pub fn for_each(
-        self,
-        mut take: impl FnMut(Series, &[(Millis, Value)]) -> anyhow::Result<()>,
-    ) -> anyhow::Result<()> {
-        let mut all_series = self.database.prepare("SELECT id, metric, labels FROM series ORDER BY id")?;
-        let mut all_gains =
-            self.database.prepare("SELECT series, time, amount FROM gains ORDER BY series, time, rowid")?;
-        let mut all_series = all_series.query([])?;
-        let mut rows = all_gains.query([])?;
-        let mut next = rows.next()?;
-        while let Some(series) = all_series.next()? {
-            let id: i64 = series.get(0)?;
-            let mut gains: Vec<(Millis, Value)> = Vec::new();
-            while let Some(row) = next.filter(|row| row.get(0) == Ok(id)) {
-                let (time, gain) = (row.get(1)?, serde_json::from_str(row.get_ref(2)?.as_str()?)?);
-                match gains.last_mut() {
-                    Some((last, sum)) if *last == time => sum.add(&gain),
-                    _ => gains.push((time, gain)),
-                }
-                next = rows.next()?;
-            }
-            let metric = by_name(series.get_ref(1)?.as_str()?).expect("it was written from a metric");
-            take(Series { metric, labels: serde_json::from_str(series.get_ref(2)?.as_str()?)? }, &gains)?;
+/// The same gains in order of time, one for each time.
+pub fn summed_by_time(mut gains: Vec<Gain>) -> Vec<Gain> {
+    gains.sort_by_key(|(time, _)| *time);
+    gains.dedup_by(|(time, gain), (kept_time, sum)| {
+        if time == kept_time {
+            sum.add(gain);
         }
-        Ok(())
-    }
+        time == kept_time
+    });
+    gains
 }

@@ -1,13 +1,22 @@
-//! Sends the past with its own times: requests and spans as each log is read, and then the counters.
+//! Sends the past with its own times.
+//!
+//! Facts that no backfill has counted yet become a numbered **run**, whose counters are series of their own. The record
+//! keeps every run unchanged, and a server gets the runs that it lacks. So runs add up, and sending one twice is harmless.
 
+mod backfiller;
+mod counters;
 mod file;
 mod gains;
-mod period;
-mod run;
+mod part;
+mod plan;
+mod record;
+mod released;
+mod requests;
+mod sampling;
+mod server_api;
 mod sink;
 mod start;
+mod target;
 
-pub use period::Period;
-pub use run::{Backfill, Coverage};
-pub use sink::{Sent, Sink};
-pub use start::StateStart;
+pub use backfiller::{Backfill, BackfillReport, Progress};
+pub use sink::Sent;

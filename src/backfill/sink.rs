@@ -1,16 +1,15 @@
-//! Where a backfill goes: servers, a file, or both.
+//! Where a backfill goes: servers or a file.
 
 use std::ops::ControlFlow;
-use std::path::PathBuf;
 use std::sync::Mutex;
 
 use anyhow::{Context, bail};
 
 use super::file::OpenMetricsFile;
-use crate::encode::{Batch, BatchEncoder};
+use crate::encode::{Batch, BatchEncoder, Identity};
 use crate::lock;
-use crate::metrics::TimeSeries;
-use crate::model::{Clock, Queue, Signal};
+use crate::metrics::{RUN_LABEL, Series, TimeSeries};
+use crate::model::{Clock, Name, Queue, Signal};
 use crate::push::client::{Client, REQUEST_BYTES};
 use crate::push::{Outcome, Sender};
 
@@ -44,24 +43,22 @@ struct FileTarget {
     sent: Sent,
 }
 
-/// Is called whenever a server has taken some of a signal.
-type OnArrival<'a> = dyn Fn(Signal) -> anyhow::Result<()> + Send + Sync + 'a;
+/// Adds the labels that set a backfill's series apart from those of `serve`, and from those of other runs.
+pub fn as_backfilled(mut series: Series, run: Option<&Name>) -> Series {
+    series.labels.push((Name::const_new("origin"), Name::const_new("backfill")));
+    series.labels.extend(run.map(|label| (Name::const_new(RUN_LABEL), label.clone())));
+    series
+}
 
-pub struct Sink<'a> {
+pub struct Sink {
     pub encoder: BatchEncoder,
     servers: Vec<(Queue, Mutex<ServerTarget>)>,
     file: Option<Mutex<FileTarget>>,
-    on_arrival: &'a OnArrival<'a>,
 }
 
-impl<'a> Sink<'a> {
-    pub fn new(
-        encoder: BatchEncoder,
-        clients: Vec<Client>,
-        path: Option<PathBuf>,
-        clock: &Clock,
-        on_arrival: &'a OnArrival<'a>,
-    ) -> anyhow::Result<Self> {
+impl Sink {
+    pub fn new(identity: &Identity, clients: Vec<Client>, file: Option<OpenMetricsFile>, clock: &Clock) -> Self {
+        let encoder = BatchEncoder { queues: clients.iter().map(Client::queue).collect(), identity: identity.clone() };
         let nothing_sent = |target, signal| Sent { target, signal, items: 0, rejected: 0 };
         let server = |client: Client| {
             let queue = client.queue();
@@ -69,17 +66,15 @@ impl<'a> Sink<'a> {
             let sender = Sender::new(client, clock.clone());
             (queue, Mutex::new(ServerTarget { sender, waiting: Vec::new(), waiting_bytes: 0, sent }))
         };
-        let file = |path: PathBuf| {
-            let file = OpenMetricsFile::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
-            let sent = nothing_sent(format!("metrics in {}", path.display()), Signal::Metrics);
-            anyhow::Ok(Mutex::new(FileTarget { file, sent }))
-        };
-        Ok(Self {
-            encoder,
-            servers: clients.into_iter().map(server).collect(),
-            file: path.map(file).transpose()?,
-            on_arrival,
-        })
+        let file = file.map(|file| {
+            let sent = nothing_sent(format!("metrics in {}", file.path.display()), Signal::Metrics);
+            Mutex::new(FileTarget { file, sent })
+        });
+        Self { encoder, servers: clients.into_iter().map(server).collect(), file }
+    }
+
+    pub fn takes_metrics(&self) -> bool {
+        self.file.is_some() || self.servers.iter().any(|(queue, _)| queue.signal == Signal::Metrics)
     }
 
     pub fn add_series(&self, all: &[TimeSeries]) -> anyhow::Result<()> {
@@ -105,7 +100,12 @@ impl<'a> Sink<'a> {
         let mut server = lock(server);
         server.waiting_bytes += batch.body.len();
         server.waiting.push(((), batch));
-        if server.waiting_bytes >= REQUEST_BYTES { server.flush(self.on_arrival) } else { Ok(()) }
+        if server.waiting_bytes >= REQUEST_BYTES { server.flush() } else { Ok(()) }
+    }
+
+    /// Returns once the servers have taken everything so far.
+    pub fn flush(&self) -> anyhow::Result<()> {
+        self.servers.iter().try_for_each(|(_, server)| lock(server).flush())
     }
 
     pub fn finish(self) -> anyhow::Result<Vec<Sent>> {
@@ -113,7 +113,7 @@ impl<'a> Sink<'a> {
         let mut all = Vec::new();
         for (_, server) in self.servers {
             let mut server = server.into_inner().expect(NO_PANIC);
-            server.flush(self.on_arrival)?;
+            server.flush()?;
             all.push(server.sent);
         }
         if let Some(FileTarget { file, sent }) = self.file.map(|target| target.into_inner().expect(NO_PANIC)) {
@@ -125,12 +125,11 @@ impl<'a> Sink<'a> {
 }
 
 impl ServerTarget {
-    fn flush(&mut self, on_arrival: &OnArrival) -> anyhow::Result<()> {
+    fn flush(&mut self) -> anyhow::Result<()> {
         self.waiting_bytes = 0;
         let batches = std::mem::take(&mut self.waiting);
         let mut pending = &batches[..];
         loop {
-            let items_before = self.sent.items;
             let mut refusal = None;
             let result = self.sender.send(&mut pending, |(), batch, outcome| match outcome {
                 Outcome::Accepted { rejected } => {
@@ -143,9 +142,6 @@ impl ServerTarget {
                     ControlFlow::Break(())
                 }
             });
-            if self.sent.items > items_before {
-                on_arrival(self.sent.signal)?;
-            }
             let target = &self.sent.target;
             let message = match (refusal, result) {
                 (Some(message), _) => message,

@@ -1,30 +1,25 @@
 //! `backfill`: send the past, with its own timestamps.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
-use anyhow::ensure;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 
 use super::options::{Input, StateFolder};
-use super::terminal::{print_error, progress_bar};
+use super::terminal::print_error;
 use super::{demo, push, time};
-use crate::backfill::{Backfill, Coverage, Period, Sent, Sink, StateStart};
+use crate::backfill::{Backfill, BackfillReport, Progress, Sent};
 use crate::config::Config;
 use crate::encode::BatchEncoder;
 use crate::lock;
-use crate::model::{Clock, DAY, Millis, Signal};
+use crate::model::{Clock, DAY, Millis};
 use crate::push::client::Client;
 use crate::report::format::plural;
 use crate::storage::state_id;
-use crate::tail::{LogFile, Store, logs_in};
-
-/// The harness writes an event within 200 ms, unless its host is busy.
-const WRITE_DELAY: Millis = 1000;
+use crate::tail::Store;
 
 /// What VictoriaMetrics keeps by default. It accepts older samples too, and discards them.
 const USUAL_RETENTION: Millis = 30 * DAY;
@@ -42,15 +37,19 @@ pub struct Arguments {
     #[arg(long, env = "DSH_EXPORTER_SINCE", value_name = "TIME", default_value = "all", value_parser = time::parse)]
     since: Millis,
 
-    /// Leave out what happened from this time on. Counters never go past where the state starts counting
+    /// Leave out what happened from this time on. Counters never go past where serve starts counting
     ///
-    /// [default: where the state starts counting]
+    /// [default: where serve starts counting]
     #[arg(long, env = "DSH_EXPORTER_UNTIL", value_name = "TIME", value_parser = time::parse)]
     until: Option<Millis>,
 
     /// Write the metrics to a file for `promtool tsdb create-blocks-from openmetrics`
     #[arg(long, env = "DSH_EXPORTER_OPENMETRICS", value_name = "FILE")]
     openmetrics: Option<PathBuf>,
+
+    /// Send everything anew, with today's prices and labels. Delete the backfilled series on the server first
+    #[arg(long, env = "DSH_EXPORTER_START_OVER")]
+    start_over: bool,
 
     #[command(flatten)]
     push: push::Arguments,
@@ -68,63 +67,36 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     }
     let demo = arguments.demo.play()?;
     let folder = demo.as_ref().map_or_else(|| arguments.state.path(), |demo| Ok(demo.state()))?;
-    let now = Clock::System.now();
-    let start = StateStart::of(&folder, now)?;
-    if start.is_new() && demo.is_none() {
+    let stores = match &demo {
+        Some(demo) => vec![Store::new(&demo.store())?],
+        None => arguments.input.stores(&config)?,
+    };
+    let (encoder, clients) = push.into_clients(&state_id(&folder).map_err(|error| error.in_folder(&folder))?)?;
+    let backfill = Backfill {
+        identity: encoder.identity,
+        clients,
+        openmetrics: arguments.openmetrics,
+        since: arguments.since,
+        until: arguments.until,
+        starts_over: arguments.start_over,
+        ..Backfill::new(stores, config, &folder, Clock::System)
+    };
+    let report = backfill.run(&ProgressBars::default())?;
+
+    if report.has_moved_start && demo.is_none() {
         tracing::warn!(
             "serve goes on from here with the state in {}. A serve with another --state-dir would overlap",
             folder.display()
         );
     }
-    let until = arguments.until.unwrap_or(start.time).min(now);
-    if arguments.until.is_none() && start.time <= arguments.since {
-        println!("Nothing to send: serve counts all since {}. `--until now` sends its bars and spans.", shown(until));
-        return Ok(ExitCode::SUCCESS);
+    report.errors.iter().for_each(print_error);
+    summarise(&report)?;
+    let is_old = |(earliest, _): (Millis, Millis)| Clock::System.now() - earliest > USUAL_RETENTION;
+    if report.is_retention_unknown && report.coverage.times.is_some_and(is_old) {
+        eprintln!("The server did not say how long it keeps samples. It may drop the oldest ones without an error.");
     }
-    ensure!(arguments.since < until, "--since must be before {}, where the backfill ends", shown(until));
-    await_writes(until);
-    let (logs, mut errors) = match &demo {
-        Some(demo) => logs_in(&[Store::new(&demo.store())?]),
-        None => arguments.input.logs(&config)?,
-    };
-
-    let (encoder, clients) = push.into_clients(&state_id(&folder).map_err(|error| error.in_folder(&folder))?)?;
-    let period = Period::new(arguments.since, until, start.time);
-    let metrics_client = clients.iter().find(|client| client.queue().signal == Signal::Metrics);
-    let has_server = metrics_client.is_some();
-    let (period, record) = match metrics_client {
-        Some(client) => period.remembered(&folder, &client.endpoint.url.to_string(), &encoder.identity)?,
-        None => (period, None),
-    };
-    // A run that fails before anything arrives leaves the state as it was.
-    let record = Mutex::new(record);
-    let on_arrival = |signal| {
-        start.save()?;
-        lock(&record).take_if(|_| signal == Signal::Metrics).map_or(Ok(()), |record| record.write())
-    };
-    let sink = Sink::new(encoder, clients, arguments.openmetrics, &Clock::System, &on_arrival)?;
-    let advance = progress_bar(logs.iter().map(|log| log.size).sum());
-    let backfill = Backfill { config: &config, period: &period, sink: &sink };
-    let mut coverage = backfill.run(&logs, move |log: &LogFile| advance(log.size), series_bar)?;
-    let sent = sink.finish()?;
-    start.save()?;
-
-    errors.append(&mut coverage.errors);
-    errors.iter().for_each(print_error);
-    summarise(&coverage, &sent, until)?;
-    if has_server && coverage.earliest.is_some_and(|earliest| now - earliest > USUAL_RETENTION) {
-        eprintln!(
-            "Servers drop what is older than their retention, without a word: see --storage.tsdb.retention.time \
-             (Prometheus) or -retentionPeriod (VictoriaMetrics)."
-        );
-    }
-    let is_whole = errors.is_empty() && sent.iter().all(|sent| sent.rejected == 0);
+    let is_whole = report.errors.is_empty() && report.sent.iter().all(|sent| sent.rejected == 0);
     Ok(if is_whole { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-/// `serve` leaves every event before `until` to the backfill, including those that the harness has yet to write.
-fn await_writes(until: Millis) {
-    std::thread::sleep(Duration::from_millis((until + WRITE_DELAY - Clock::System.now()).clamp(0, WRITE_DELAY) as u64));
 }
 
 /// Sends the past of a demo in the background. Its store is temporary, so no `backfill` of a user's could.
@@ -132,38 +104,55 @@ pub fn send_demo_past(
     store: Store,
     config: Arc<Config>,
     (encoder, clients): (BatchEncoder, Vec<Client>),
-    until: Millis,
+    state_folder: &Path,
 ) {
     if clients.is_empty() {
         return;
     }
-    let send = move || {
-        await_writes(until);
-        let sink = Sink::new(encoder, clients, None, &Clock::System, &|_| Ok(()))?;
-        let backfill = Backfill { config: &config, period: &Period::new(0, until, until), sink: &sink };
-        let coverage = backfill.run(&logs_in(&[store]).0, |_| {}, |_| |_| {})?;
-        sink.finish().map(|_| coverage)
+    let backfill = Backfill {
+        identity: encoder.identity,
+        clients,
+        ..Backfill::new(vec![store], config, state_folder, Clock::System)
     };
-    std::thread::spawn(move || match send() {
-        Ok(coverage) => tracing::info!("backfilled the demo's past: {}", plural(coverage.requests, "request")),
+    std::thread::spawn(move || match backfill.run(&()) {
+        Ok(report) => tracing::info!("backfilled the demo's past: {}", plural(report.coverage.requests, "request")),
         Err(error) => tracing::error!("the demo's past is missing: {error:#}"),
     });
 }
 
-fn series_bar(series: u64) -> impl Fn(u64) {
-    let style =
-        ProgressStyle::with_template("{wide_bar} {pos} of {len} counters, {eta} left").expect("the template is valid");
-    let bar = ProgressBar::new(series).with_style(style).with_finish(ProgressFinish::AndClear);
-    move |done| bar.inc(done)
+/// A bar on a terminal's standard error, for one stage at a time.
+#[derive(Default)]
+struct ProgressBars(Mutex<Option<(&'static str, ProgressBar)>>);
+
+impl Progress for ProgressBars {
+    fn advance(&self, stage: &'static str, done: u64, total: u64) {
+        let mut current = lock(&self.0);
+        current.take_if(|(shown, bar)| *shown != stage || bar.length() == Some(bar.position()));
+        let (_, bar) = current.get_or_insert_with(|| {
+            let style = ProgressStyle::with_template("{msg} {wide_bar} {eta} left").expect("the template is valid");
+            (stage, ProgressBar::new(total).with_style(style).with_message(stage).with_finish(ProgressFinish::AndClear))
+        });
+        bar.inc(done);
+    }
 }
 
-fn summarise(coverage: &Coverage, sent: &[Sent], until: Millis) -> io::Result<()> {
+fn summarise(report: &BackfillReport) -> io::Result<()> {
     let mut out = io::stdout().lock();
-    let Some(earliest) = coverage.earliest else { return writeln!(out, "Found no events before {}.", shown(until)) };
-    let requests = plural(coverage.requests, "request");
-    let sessions = plural(coverage.sessions, "session");
-    writeln!(out, "{requests} of {sessions}, from {} until {}", shown(earliest), shown(until))?;
-    sent.iter().try_for_each(|Sent { target, signal, items, rejected }| {
+    if report.has_adopted_past {
+        writeln!(out, "What an earlier version sent stays as it is. To replace it, see --start-over.")?;
+    }
+    if report.sent.iter().all(|sent| sent.items == 0) {
+        return writeln!(out, "Nothing to send: no event from before serve started counting is missing.");
+    }
+    if let Some((first, last)) = report.coverage.times {
+        let requests = plural(report.coverage.requests, "request");
+        let sessions = plural(report.coverage.sessions, "session");
+        writeln!(out, "{requests} of {sessions}, from {} until {}", shown(first), shown(last))?;
+    }
+    if report.newly_priced > 0 {
+        writeln!(out, "The missing costs of {} are filled in.", plural(report.newly_priced, "session"))?;
+    }
+    report.sent.iter().try_for_each(|Sent { target, signal, items, rejected }| {
         let items = plural((items - rejected.min(items)) as usize, ["sample", "span", "record"][*signal as usize]);
         let rejected = if *rejected > 0 { format!(", and {rejected} rejected") } else { String::new() };
         writeln!(out, "{target}: {items}{rejected}")

@@ -113,7 +113,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     clients.into_iter().try_for_each(|client| follower.start_pushing(client))?;
     if let Some(demo) = &demo {
         tracing::info!("scan and show read the demo with --store {}", demo.store().display());
-        backfill::send_demo_past(stores[0].clone(), config.clone(), push.into_clients(&state_id)?, count_from);
+        backfill::send_demo_past(stores[0].clone(), config.clone(), push.into_clients(&state_id)?, &demo.state());
     }
 
     let registry = follower.registry().clone();

@@ -34,9 +34,12 @@ pub fn by_name(name: &str) -> Option<&'static Descriptor> {
     all().find(|metric| metric.name == name)
 }
 
+/// The label that sets the series of one run of `backfill` apart.
+pub const RUN_LABEL: &str = "backfill_run";
+
 /// Whether this label name is used by a metric, by Prometheus or by a way of exporting.
 pub fn is_own_label(name: &str) -> bool {
-    ["job", "instance", "le", "quantile", "slot", "origin", SENDER_LABEL].contains(&name)
+    ["job", "instance", "le", "quantile", "slot", "origin", RUN_LABEL, SENDER_LABEL].contains(&name)
         || all().flat_map(Descriptor::all_labels).any(|label| label.name == name)
 }
 

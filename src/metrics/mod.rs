@@ -15,7 +15,7 @@ mod series;
 mod slots;
 mod subjects;
 
-pub use catalog::{by_name, is_own_label, session_gauges};
+pub use catalog::{RUN_LABEL, by_name, is_own_label, session_gauges};
 pub use deltas::Deltas;
 pub use descriptor::{Descriptor, Level, MetricKind};
 pub use label_pool::LabelUse;

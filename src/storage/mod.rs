@@ -20,9 +20,11 @@ mod totals;
 mod unseen;
 
 pub use error::{Error, ErrorInFolder};
+pub use id::create_folder;
 pub use marks::Marks;
 pub use meta::Meta;
 pub use open::is_locked;
+pub use open::private_file;
 pub use outbox::{Delivery, OutboxConfig, QueuedBatch, StoredBatch};
 pub use reader::StateReader;
 pub use roots::earliest_above;

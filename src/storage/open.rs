@@ -20,7 +20,8 @@ const DATABASE: &str = "state.db";
 const LOCK: &str = "lock";
 const JOURNAL: &str = "state.db-wal";
 
-fn private_file(path: &Path) -> io::Result<File> {
+/// Opens a file that only its owner may read, and creates it if need be.
+pub fn private_file(path: &Path) -> io::Result<File> {
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);

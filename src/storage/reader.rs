@@ -49,6 +49,12 @@ impl StateReader {
         }
     }
 
+    /// When `serve` last looked for stores. A store that it has not met will count from then, or from a later look.
+    pub fn last_look(&self) -> Result<Option<Millis>, Error> {
+        let has_roots = open::format_version(&self.database)? >= roots::SINCE_FORMAT;
+        Ok(if has_roots { roots::last_look(&self.database)? } else { None })
+    }
+
     /// See [`outbox::page`].
     pub fn queued(&self, queue: Queue, after: i64, max_bytes: usize) -> Result<Vec<QueuedBatch>, Error> {
         Ok(outbox::page(&self.database, queue, after, max_bytes)?)

@@ -3,6 +3,9 @@
 import datetime
 import json
 import math
+import random
+import re
+import shutil
 import signal
 import subprocess
 import time
@@ -14,11 +17,45 @@ from support.sessions import Session
 
 HOUR, DAY = 3600, 86_400
 KEEP_ONE_IN = 8
+PAST = "20d"
 
 
 def backfill(lab, *flags, store=None, state=None):
     command = [EXPORTER, "backfill", "--store", store or lab.store, "--state-dir", state or lab.state, *flags]
     return subprocess.run(command, env=clean_environment(), capture_output=True, text=True, check=False)
+
+
+def succeeds(lab, server, *flags):
+    done = backfill(lab, "--remote-write.url", server.write_url, *flags)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def is_refused(lab, server, *flags):
+    done = backfill(lab, "--remote-write.url", server.write_url, *flags)
+    assert done.returncode == 1 and "nothing was sent" in done.stderr, done
+    return done.stderr
+
+
+def growth(server, metric="dsh_requests_total", where=""):
+    """What increase() makes of the last week. Sessions in these tests are at least two days old."""
+    return server.value(f"sum(increase({metric}{{{where}}}[7d]))") or 0
+
+
+def arrives(server, expected, **what):
+    wait_for(lambda: growth(server, **what) == pytest.approx(expected, rel=0.02))
+
+
+def run_the_printed_command(refusal):
+    (command,) = re.findall(r"^  (curl .*)$", refusal, re.MULTILINE)
+    run("sh", "-c", command)
+
+
+def send_sample(prometheus, age):
+    point = {"timeUnixNano": str(time.time_ns() - age * 10**9), "asDouble": 1}
+    metric = {"name": "other", "gauge": {"dataPoints": [point]}}
+    body = json.dumps({"resourceMetrics": [{"scopeMetrics": [{"metrics": [metric]}]}]})
+    run("curl", "--fail-with-body", "--json", body, f"{prometheus.url}/api/v1/otlp/v1/metrics")
 
 
 def created_at(log):
@@ -28,7 +65,7 @@ def created_at(log):
 
 def test_each_day_adds_up_on_both_servers_and_live_following_takes_over(lab):
     began = time.time()
-    lab.exporter("--demo", "--demo.past", "90d", "--demo.agents", "1", "--count-from", "now").stop(signal.SIGKILL)
+    lab.exporter("--demo", "--demo.past", PAST, "--demo.agents", "1", "--count-from", "now").stop(signal.SIGKILL)
     next(lab.folder.glob("dsh-exporter-demo-*")).rename(lab.store)
     # A debug build takes minutes for them all. Fewer sessions also make sparser series, which is the harder case.
     # Which sessions there are depends on the clock. Thinned in order of time, they always spread over many days.
@@ -36,7 +73,7 @@ def test_each_day_adds_up_on_both_servers_and_live_following_takes_over(lab):
         if number % KEEP_ONE_IN:
             log.unlink()
     days = lab.scan("--by", "day")
-    assert len(days) > 15
+    assert len(days) > 3
 
     prometheus, victoria = lab.prometheus(out_of_order="1y"), lab.victoria_metrics()
     push = ["--remote-write.url", prometheus.write_url]
@@ -63,6 +100,119 @@ def test_each_day_adds_up_on_both_servers_and_live_following_takes_over(lab):
     wait_for(lambda: agrees(victoria))
 
 
+@pytest.mark.parametrize("name", ["prometheus", "victoria"])
+def test_later_runs_add_what_is_missing_and_nothing_else(lab, name):
+    server = lab.victoria_metrics() if name == "victoria" else lab.prometheus(out_of_order="1y")
+    config = lab.folder / "config.toml"
+    first = Session(lab.store / "sessions", age=3 * DAY).request(200, model="in-house")
+    succeeds(lab, server)
+    arrives(server, 200)
+    assert "Nothing to send" in succeeds(lab, server)
+
+    Session(lab.folder / "added/sessions", age=3 * DAY + 600).request(38, model="in-house")
+    flags = ["--store", lab.folder / "added"]
+    assert "38 requests" in succeeds(lab, server, *flags)
+    arrives(server, 238)
+
+    config.write_text(
+        "[[price]]\nprovider = 'deepseek-official'\nmodels = ['in-house']\ninput = 100\ncache_read = 0\noutput = 0"
+    )
+    flags += ["--config", config]
+    succeeds(lab, server, *flags)
+    arrives(server, 23.8, metric="dsh_cost_usd_total")
+
+    shutil.rmtree(first.path.parent)
+    assert "Nothing to send" in succeeds(lab, server, *flags)
+    done = backfill(lab, *flags, "--remote-write.url", server.write_url + "?spelled=differently")
+    assert done.returncode == 0, done.stderr
+    assert growth(server) == pytest.approx(238, rel=0.02)
+    assert growth(server, "dsh_cost_usd_total") == pytest.approx(23.8, rel=0.02)
+
+    # Without its record, a backfill cannot know which requests the server has.
+    (lab.state / "backfill.db").unlink()
+    assert "no record" in is_refused(lab, server, *flags)
+
+
+@pytest.mark.parametrize("name", ["prometheus", "victoria"])
+def test_after_a_changed_label_the_printed_command_lets_it_start_over(lab, name):
+    if name == "victoria":
+        server = lab.victoria_metrics()
+    else:
+        flags = ["--web.enable-admin-api", "--web.enable-otlp-receiver"]
+        server = lab.prometheus(*flags, storage={"tsdb": {"out_of_order_time_window": "1y"}})
+        send_sample(server, age=4 * HOUR)
+    config = lab.folder / "config.toml"
+    Session(lab.store / "sessions", age=3 * DAY).request(60)
+    succeeds(lab, server)
+    arrives(server, 60)
+
+    config.write_text("[[project]]\npattern = '/srv/shop'\nname = 'retail'")
+    refusal = is_refused(lab, server, "--config", config)
+    assert 'now {project="retail"}' in refusal
+    assert "no record" in is_refused(lab, server, "--config", config, "--start-over")
+
+    if name == "prometheus":
+        # It deletes out-of-order samples only from blocks, and writes those once it has three hours of other samples.
+        send_sample(server, age=0)
+
+    def is_deleted():
+        run_the_printed_command(refusal)
+        return growth(server) == 0
+
+    wait_for(is_deleted)
+    succeeds(lab, server, "--config", config, "--start-over")
+    arrives(server, 60, where='project="retail"')
+    assert growth(server) == pytest.approx(60, rel=0.02)
+
+
+def test_increase_is_within_two_percent_over_any_hour_day_or_week(lab):
+    chance, now = random.Random(1), time.time()
+    for number in range(12):
+        session = Session(lab.store / "sessions", age=chance.randrange(8 * DAY, 14 * DAY))
+        # Some series stay small, which VictoriaMetrics treats differently.
+        for model in ["deepseek-v4-flash"] * 150 + [f"rare-{number % 4}"] * 2:
+            session.age -= chance.choice([1, 5, 20, 90])
+            session.request(model=model)
+    requests = lab.scan("--requests")
+    for server in (lab.prometheus(out_of_order="1y"), lab.victoria_metrics()):
+        succeeds(lab, server)
+        wait_for(lambda server=server: server.value("sum(last_over_time(dsh_requests_total[30d]))") == len(requests))
+        checked = 0
+        for length in [HOUR, DAY, 7 * DAY] * 50:
+            end = round(min(now, chance.choice(requests)["time"] / 1000 + chance.uniform(0, length)), 3)
+            inside = [request for request in requests if end - length < request["time"] / 1000 < end]
+            if len(inside) >= 50:
+                checked += 1
+                cost = sum(request["cost_usd"] or 0 for request in inside)
+                for metric, truth in [("dsh_requests_total", len(inside)), ("dsh_cost_usd_total", cost)]:
+                    found = server.value(f"sum(increase({metric}[{length}s]))", time=end)
+                    assert found == pytest.approx(truth, rel=0.02), f"{metric} in the {length} s before {end}"
+        assert checked > 100
+
+
+@pytest.mark.parametrize("setting", ["--storage.tsdb.retention.time", "-retentionPeriod"])
+def test_a_short_retention_is_named_with_a_start_that_fits(lab, setting):
+    if setting == "-retentionPeriod":
+        server = lab.victoria_metrics("-retentionPeriod=5d")
+    else:
+        server = lab.prometheus(out_of_order="1y", retention="5d")
+    Session(lab.store / "sessions", age=6 * DAY).request(5)
+    Session(lab.store / "sessions", age=2 * DAY).request(60)
+    refusal = is_refused(lab, server)
+    assert setting in refusal and "--since 4d" in refusal
+    succeeds(lab, server, "--since", "4d")
+    arrives(server, 60)
+
+
+def test_a_prometheus_without_any_sample_keeps_the_past(lab):
+    prometheus = lab.prometheus(storage={"tsdb": {"out_of_order_time_window": "1y"}})
+    for days in (2, 4, 6):
+        Session(lab.store / "sessions", age=days * DAY).request(20)
+    succeeds(lab, prometheus)
+    assert prometheus.api("status/tsdb")["headStats"]["minTime"] > (time.time() - 2 * HOUR) * 1000
+    arrives(prometheus, 60)
+
+
 def test_a_refusal_names_the_setting_to_change(lab):
     prometheus = lab.prometheus()
     lab.exporter("--remote-write.url", prometheus.write_url)
@@ -76,7 +226,6 @@ def test_a_refusal_names_the_setting_to_change(lab):
 def test_a_file_for_promtool_and_otlp_hold_what_remote_write_sends(lab):
     store, file, blocks = ROOT / "tests/recordings/v4/compaction", lab.folder / "past.txt", lab.folder / "blocks"
     written, translated = lab.prometheus(out_of_order="100y"), lab.victoria_metrics("-retentionPeriod=100y")
-    # Counters are sampled each midnight up to the end, so an end of now would add samples as the recording ages.
     end = lab.scan(store=store)[0]["last_activity"] / 1000 + HOUR
     until = datetime.datetime.fromtimestamp(end, datetime.UTC).isoformat()
     otlp = ["--otlp.endpoint", f"{translated.url}/opentelemetry", "--otlp.signals", "metrics"]

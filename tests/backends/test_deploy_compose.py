@@ -74,7 +74,7 @@ def test_grafana_is_pointed_at_files_that_are_mounted(lab):
 
 def test_the_past_and_the_present_of_a_private_store_arrive(lab):
     live, port, sessions = services(lab), free_port(), lab.folder / ".dsh/sessions"
-    Session(sessions, owner=1000, age=200 * 86_400).request(5)
+    Session(sessions, owner=1000, age=200 * 86_400).request(8000)
     state = container.volume(lab, container.IMAGE_USER)
     exporter = start_exporter(lab, live["exporter"], state, "")
     prometheus = start_prometheus(lab, live["prometheus"], port, exporter.address)
@@ -85,8 +85,8 @@ def test_the_past_and_the_present_of_a_private_store_arrive(lab):
     for _ in range(2):
         start_exporter(lab, live["backfill"], state, prometheus.address, serves=False).finish()
     total = 'sum(max_over_time(dsh_requests_total{job="dsh-exporter",instance="local"}[1y]))'
-    wait_for(lambda: prometheus.value(total) == 7)
-    wait_for(lambda: len(prometheus.samples("dsh_request_number[1y]")) == 7)
+    wait_for(lambda: prometheus.value(total) == 8002)
+    wait_for(lambda: len(prometheus.samples("dsh_request_number[1y]")) == 8002)
 
 
 def test_the_demo_arrives_with_a_past(lab):

@@ -1,11 +1,251 @@
 //! What a backfill covers.
 
+use std::collections::BTreeMap;
 use std::fs;
+use std::process::Output;
 use std::time::{Duration, Instant};
 
 use crate::receiver::{Receiver, reply};
-use crate::support::Log;
+use crate::support::{Log, usage};
 use crate::{Host, hours_ago, until};
+
+const REQUESTS: &str = "dsh_requests_total";
+const COST: &str = "dsh_cost_usd_total";
+
+/// The total of a counter on the server. No sample may have two values, and no series may step down.
+#[track_caller]
+fn held(server: &Receiver, metric: &str) -> f64 {
+    let mut all_series: BTreeMap<String, BTreeMap<i64, f64>> = BTreeMap::new();
+    for point in server.points(metric) {
+        let known = all_series.entry(point.labels.to_string()).or_default().insert(point.time, point.value);
+        assert!(known.is_none_or(|known| known == point.value), "{point:?} was {known:?}");
+    }
+    assert!(all_series.values().all(|samples| samples.values().is_sorted()));
+    all_series.values().filter_map(|samples| samples.values().last()).sum()
+}
+
+/// A host whose backfills go to one server, with a config that a test can change.
+struct Operator {
+    host: Host,
+    server: Receiver,
+}
+
+impl Operator {
+    fn new() -> Self {
+        let operator = Self { host: Host::new(), server: Receiver::new() };
+        operator.configure("");
+        operator
+    }
+
+    fn configure(&self, config: &str) {
+        fs::write(self.host.path("config.toml"), config).unwrap();
+    }
+
+    fn set_price(&self, input: u32) {
+        self.configure(&format!(
+            "[[price]]\nprovider = 'acme'\nmodels = ['large']\ninput = {input}\ncache_read = 0\noutput = 0"
+        ));
+    }
+
+    fn try_backfill(&self, url: &str, flags: &[&str]) -> Output {
+        let mut command = self.host.command("backfill", &self.host.store());
+        command.arg("--config").arg(self.host.path("config.toml")).args(["--remote-write.url", url]);
+        command.args(flags).output().unwrap()
+    }
+
+    /// Returns the number of requests that the server then holds.
+    #[track_caller]
+    fn backfill(&self, flags: &[&str]) -> f64 {
+        let output = self.try_backfill(&self.server.url, flags);
+        assert!(output.status.success(), "{output:?}");
+        held(&self.server, REQUESTS)
+    }
+
+    /// Returns the reason.
+    #[track_caller]
+    fn is_refused(&self) -> String {
+        let sent = self.server.all().len();
+        let output = self.try_backfill(&self.server.url, &[]);
+        assert_eq!((output.status.code(), self.server.all().len()), (Some(1), sent), "{output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    }
+}
+
+/// A session on a route that has no price of its own.
+fn unpriced(id: &str, hours: i64) -> Log {
+    let mut log = Log::at(id, hours_ago(hours));
+    log.route("acme", "large", 100_000);
+    log
+}
+
+#[test]
+fn logs_that_come_and_go_are_each_counted_once() {
+    let operator = Operator::new();
+    let Operator { host, server } = &operator;
+    let mut growing = host.work(Log::at("growing", hours_ago(60)), 2);
+    host.work(Log::at("deleted", hours_ago(50)), 3);
+    assert_eq!(operator.backfill(&[]), 5.0);
+
+    fs::rename(host.store(), host.path("away")).unwrap();
+    fs::create_dir(host.store()).unwrap();
+    host.work(Log::at("added", hours_ago(55)), 4);
+    assert_eq!(operator.backfill(&[]), 9.0);
+
+    // A synced copy was behind, and now has more of the past.
+    growing.ask("more").call(usage(100, 0, 10)).write(&host.path("away"));
+    assert_eq!(operator.backfill(&["--store", host.path("away").to_str().unwrap()]), 10.0);
+    assert_eq!(server.values("dsh_request_number").len(), 10);
+}
+
+#[test]
+fn a_log_that_ended_within_a_millisecond_is_completed() {
+    let operator = Operator::new();
+    let mut log = Log::at("cut", hours_ago(9));
+    log.ask("hello").call(usage(100, 0, 10)).call(usage(100, 0, 10));
+    let time = log.time;
+    log.events.iter_mut().for_each(|event| event["time"] = time.into());
+    let events = log.events.clone();
+    log.events.truncate(events.iter().rposition(|event| event["type"] == "step/start").unwrap());
+    log.unwritten().write(&operator.host.store());
+    assert_eq!(operator.backfill(&[]), 1.0);
+    log.events = events;
+    log.unwritten().write(&operator.host.path("whole/sessions"));
+    assert_eq!(operator.backfill(&["--store", operator.host.path("whole").to_str().unwrap()]), 2.0);
+}
+
+#[test]
+fn periods_in_any_order_add_up() {
+    let operator = Operator::new();
+    [100, 70, 40, 10]
+        .into_iter()
+        .for_each(|hours| _ = operator.host.work(Log::at(&hours.to_string(), hours_ago(hours)), 1));
+    assert_eq!(operator.backfill(&["--since=50h", "--until=20h"]), 1.0);
+    assert_eq!(operator.backfill(&["--since=80h"]), 3.0);
+    assert_eq!(operator.backfill(&[]), 4.0);
+    assert_eq!(operator.server.values("dsh_request_number").len(), 4);
+}
+
+#[test]
+fn a_missing_price_is_filled_in_and_a_changed_one_is_refused() {
+    let operator = Operator::new();
+    operator.host.work(unpriced("old", 50), 3);
+    assert_eq!((operator.backfill(&[]), held(&operator.server, COST)), (3.0, 0.0));
+
+    operator.set_price(10_000);
+    for _ in 0..2 {
+        assert_eq!((operator.backfill(&[]), held(&operator.server, COST)), (3.0, 3.0));
+    }
+    assert_eq!(operator.server.values("dsh_session_cost_usd")[0], 3.0);
+
+    operator.set_price(20_000);
+    operator.host.work(unpriced("new", 40), 1);
+    let reason = operator.is_refused();
+    assert!(reason.contains("the price of acme/large has changed") && reason.contains("delete_series"), "{reason}");
+
+    operator.set_price(10_000);
+    assert_eq!((operator.backfill(&[]), held(&operator.server, COST)), (4.0, 4.0));
+}
+
+#[test]
+fn a_changed_label_is_refused_until_each_server_has_started_over() {
+    let (operator, second) = (Operator::new(), Receiver::new());
+    operator.host.work(Log::at("a", hours_ago(50)).with("cwd", "/srv/shop"), 3);
+    operator.backfill(&[]);
+    assert!(operator.try_backfill(&second.url, &[]).status.success());
+
+    operator.configure("[[project]]\npattern = '/srv/shop'\nname = 'retail'");
+    assert!(operator.is_refused().contains(r#"were {project="shop"}, and are now {project="retail"}"#));
+    assert!(operator.try_backfill(&second.url, &["--start-over"]).status.success());
+    assert_eq!(second.points(REQUESTS).pop().unwrap().labels["project"], "retail");
+    assert!(operator.is_refused().contains("was started over"));
+
+    operator.backfill(&["--start-over"]);
+    assert_eq!(operator.server.points(REQUESTS).pop(), second.points(REQUESTS).pop());
+    let sent = second.all().len();
+    assert!(operator.try_backfill(&second.url, &[]).status.success());
+    assert_eq!(second.all().len(), sent);
+}
+
+#[test]
+fn another_spelling_of_the_url_gets_the_same_samples() {
+    let operator = Operator::new();
+    for (id, hours) in [("first", 50), ("second", 60)] {
+        operator.host.work(Log::at(id, hours_ago(hours)), 2);
+        operator.backfill(&[]);
+    }
+    assert!(operator.try_backfill(&format!("{}/?tenant=1", operator.server.url), &[]).status.success());
+    assert_eq!(held(&operator.server, REQUESTS), 4.0);
+}
+
+#[test]
+fn a_run_that_was_cut_off_is_finished_with_the_same_values() {
+    for is_killed in [false, true] {
+        let operator = Operator::new();
+        let Operator { host, server } = &operator;
+        host.work(Log::at("first", hours_ago(50)), 3);
+        // The server may have stored a request that it did not confirm.
+        let unconfirmed = move || if is_killed { None } else { reply(400, "") };
+        server.answer(move |request| if request.holds(REQUESTS) { unconfirmed() } else { reply(204, "") });
+        let mut run =
+            host.command("backfill", &host.store()).args(["--remote-write.url", &server.url]).spawn().unwrap();
+        until(|| server.all().iter().any(|request| request.holds(REQUESTS)));
+        if is_killed {
+            run.kill().unwrap();
+        }
+        assert!(!run.wait().unwrap().success());
+        let mut stored = Vec::from_iter(server.all().iter().flat_map(|request| request.points()));
+        stored.retain(|point| point.labels["__name__"] == REQUESTS);
+
+        server.answer(|_| reply(204, ""));
+        fs::remove_dir_all(host.store()).unwrap();
+        host.work(Log::at("second", hours_ago(51)), 2);
+        assert_eq!(operator.backfill(&[]), 5.0);
+        let confirmed = server.points(REQUESTS);
+        assert!(stored.iter().all(|point| confirmed.contains(point)));
+    }
+}
+
+#[test]
+fn a_store_that_serve_meets_later_is_sent_up_to_then() {
+    let operator = Operator::new();
+    let Operator { host, .. } = &operator;
+    host.work(Log::at("first", hours_ago(50)), 2);
+    drop(host.serve(&["--count-from=30h"], &[]));
+    assert_eq!(operator.backfill(&[]), 2.0);
+
+    let added = host.path("added");
+    Log::at("added", hours_ago(10)).ask("hello").call(usage(100, 0, 10)).write(&added.join("sessions"));
+    let stores = ["--store", added.to_str().unwrap()];
+    assert_eq!(operator.backfill(&stores), 3.0);
+    let _exporter = host.serve(&stores, &[]);
+    assert_eq!(operator.backfill(&stores), 3.0);
+}
+
+#[cfg(unix)]
+#[test]
+fn the_record_is_private_and_one_of_a_newer_version_is_left_alone() {
+    let operator = Operator::new();
+    operator.host.work(Log::at("a", hours_ago(50)), 1);
+    operator.backfill(&[]);
+    let record = operator.host.path("state/backfill.db");
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&record.metadata().unwrap()) & 0o777, 0o600);
+    rusqlite::Connection::open(&record).unwrap().pragma_update(None, "user_version", 99).unwrap();
+    assert!(operator.is_refused().contains("backfill.db: it has format 99"));
+}
+
+#[test]
+fn figures_of_another_version_stand_and_block_nothing() {
+    let operator = Operator::new();
+    operator.set_price(10_000);
+    operator.host.work(unpriced("old", 50), 3);
+    operator.backfill(&[]);
+    let record = rusqlite::Connection::open(operator.host.path("state/backfill.db")).unwrap();
+    record.execute("UPDATE sessions SET parts = json_set(parts, '$[0].version', 'earlier')", []).unwrap();
+
+    operator.set_price(20_000);
+    operator.host.work(unpriced("new", 40), 1);
+    assert_eq!((operator.backfill(&[]), held(&operator.server, COST)), (4.0, 5.0));
+}
 
 #[test]
 fn it_ends_where_a_running_exporter_starts_and_takes_a_copied_log_once() {
@@ -26,7 +266,7 @@ fn it_ends_where_a_running_exporter_starts_and_takes_a_copied_log_once() {
     exporter.wait_until("dsh_requests_total", 2.0);
 
     assert!(host.backfill(&host.store(), &flags).status.success());
-    assert_eq!(server.points("dsh_requests_total")[points.len()..], points);
+    assert_eq!(server.points("dsh_requests_total"), points);
 }
 
 #[test]
@@ -53,14 +293,14 @@ fn the_first_serve_goes_on_where_the_last_backfill_ended() {
         let end = host.work(Log::new(id), 3).time;
         until(|| crate::support::now() > end);
         assert!(host.backfill(&host.store(), &["--remote-write.url", &server.url]).status.success());
-        assert_eq!(server.values("dsh_requests_total").pop(), Some(total));
+        assert_eq!(held(&server, REQUESTS), total);
     }
     let end = host.work(Log::new("between"), 2).time;
     until(|| crate::support::now() > end);
     // It is a past, so it is not shown as a step from 0.
     assert_eq!(host.serve(&[], &[]).scrape().sum("dsh_requests_total"), 2.0);
     assert!(host.backfill(&host.store(), &["--remote-write.url", &server.url]).status.success());
-    assert_eq!(server.values("dsh_requests_total").pop(), Some(6.0));
+    assert_eq!(held(&server, REQUESTS), 6.0);
 }
 
 #[test]

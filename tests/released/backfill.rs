@@ -1,6 +1,7 @@
 //! A backfill respects what the release has sent to the same server.
 
 use std::fs;
+use std::path::PathBuf;
 use std::process::Output;
 
 use xxhash_rust::xxh3::xxh3_64;
@@ -9,13 +10,17 @@ use crate::installation::{Installation, fixture};
 use crate::receiver::Receiver;
 use crate::support::*;
 
-/// A server that the release has backfilled. The release names its record after a hash of the server's URL.
+/// The release names its record after a hash of the server's URL.
+fn record_of(installation: &Installation, receiver: &Receiver) -> PathBuf {
+    installation.state().join(format!("backfills-{:016x}", xxh3_64(receiver.remote_write_url().as_bytes())))
+}
+
+/// A server that the release has backfilled.
 fn backfilled_server(installation: &Installation) -> Receiver {
     let receiver = Receiver::accepting();
     let mut files = fs::read_dir(installation.state()).unwrap().map(Result::unwrap);
     let record = files.find(|file| file.file_name().to_string_lossy().starts_with("backfills-")).unwrap();
-    let name = format!("backfills-{:016x}", xxh3_64(receiver.remote_write_url().as_bytes()));
-    fs::rename(record.path(), installation.state().join(name)).unwrap();
+    fs::rename(record.path(), record_of(installation, &receiver)).unwrap();
     receiver
 }
 
@@ -35,18 +40,50 @@ fn released_samples() -> Vec<Point> {
 }
 
 #[test]
-fn a_run_inside_the_released_one_contradicts_no_sample() {
+fn what_the_release_sent_is_not_sent_again() {
     Installation::each(|installation| {
-        let (receiver, released) = (backfilled_server(&installation), released_samples());
-        // Three requests came before this day and two after it. A run that ignored the record would end at 2.
-        let output = backfill(&installation, &receiver, &["--since=2026-08-30", "--push.instance", &installation.id()]);
-        assert!(output.status.success(), "{output:?}");
-        assert_eq!(released.last().unwrap().value, 5.0);
-        for point in receiver.points().iter().filter(|point| point.name == "dsh_requests_total") {
-            let earlier = released.iter().rfind(|sample| sample.time <= point.time).unwrap();
-            assert_eq!((&point.labels, point.value), (&earlier.labels, earlier.value), "at {:?}", point.time);
+        let receiver = backfilled_server(&installation);
+        assert_eq!(released_samples().last().unwrap().value, 5.0);
+        for since in ["--since=2026-08-30", "--since=all", "--since=all"] {
+            let output = backfill(&installation, &receiver, &[since, "--push.instance", &installation.id()]);
+            assert!(output.status.success(), "{output:?}");
+            assert_eq!(receiver.points(), []);
         }
     });
+}
+
+#[test]
+fn what_the_release_left_out_is_sent() {
+    let installation = Installation::upgraded();
+    let receiver = backfilled_server(&installation);
+    // Three requests came before 2026-08-30, and two after it.
+    let line = format!(r#"[["dsh-exporter","{}"],[1788048000000,1788307200000]]"#, installation.id());
+    fs::write(record_of(&installation, &receiver), line).unwrap();
+    assert!(backfill(&installation, &receiver, &[]).status.success());
+    assert_eq!(receiver.request_totals("shop").last(), Some(&3.0));
+}
+
+#[test]
+fn a_store_that_is_added_after_the_upgrade_is_sent() {
+    let installation = Installation::upgraded();
+    let receiver = backfilled_server(&installation);
+    drop(installation.serve());
+    let added = installation.beside("added");
+    let mut log = Log::at("added", released_samples()[4].time.unwrap()).with("cwd", "/srv/shop");
+    log.ask("hello").call(usage(100, 0, 10)).write(&added.join("sessions"));
+    let stores = [installation.sessions(), added].map(|store| format!("--store={}", store.display()));
+    let output = backfill(&installation, &receiver, &[&stores[0], &stores[1]]);
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(receiver.request_totals("shop").last(), Some(&1.0));
+}
+
+#[test]
+fn starting_over_sends_what_the_release_sent() {
+    let installation = Installation::upgraded();
+    let receiver = backfilled_server(&installation);
+    assert!(backfill(&installation, &receiver, &["--start-over"]).status.success());
+    assert_eq!(receiver.request_totals("shop").last(), Some(&5.0));
+    assert!(!record_of(&installation, &receiver).exists());
 }
 
 #[test]

@@ -90,6 +90,17 @@ metrics! {
         => "count by (id) (dsh_exporter_identity_info) > 1";
 }
 
+impl BuildInfo {
+    pub fn of_this_build() -> Self {
+        Self {
+            version: env!("CARGO_PKG_VERSION"),
+            revision: env!("BUILD_REVISION"),
+            branch: env!("BUILD_BRANCH"),
+            rustc: env!("BUILD_RUSTC"),
+        }
+    }
+}
+
 #[derive(IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Visibility {
@@ -133,12 +144,7 @@ fn count(counters: &mut Counters, fact: &Fact, _: FactContext) {
 }
 
 pub(in crate::metrics) fn show(gauges: &mut Gauges, health: &Health, shown_sessions: usize, hidden_sessions: usize) {
-    let build = BuildInfo {
-        version: env!("CARGO_PKG_VERSION"),
-        revision: env!("BUILD_REVISION"),
-        branch: env!("BUILD_BRANCH"),
-        rustc: env!("BUILD_RUSTC"),
-    };
+    let build = BuildInfo::of_this_build();
     gauges.set(build, 1);
     gauges.set(Identity { id: text(&health.state_id) }, 1);
     gauges.set(Ready {}, health.ready);

@@ -71,6 +71,14 @@ impl Endpoint {
         secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "<secret>"))
     }
 
+    /// The URL of a path on this server, without the segments that may be tokens.
+    pub fn url_without_secrets(&self, path: &str) -> String {
+        let scheme = self.url.scheme_str().unwrap_or_default();
+        let server = self.url.authority().map_or("", |server| server.as_str());
+        let path: Vec<_> = path.split('/').map(|segment| if may_be_token(segment) { "***" } else { segment }).collect();
+        format!("{scheme}://{server}{}", path.join("/"))
+    }
+
     /// The path that the user chose. gRPC has fixed paths.
     fn configured_path(&self) -> &str {
         if self.protocol == Protocol::Grpc { "" } else { self.url.path() }
@@ -84,11 +92,7 @@ fn may_be_token(segment: &str) -> bool {
 /// Shows the URL without its query, and without the path segments that may be tokens.
 impl std::fmt::Display for Endpoint {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let scheme = self.url.scheme_str().unwrap_or_default();
-        let server = self.url.authority().map_or("", |server| server.as_str());
-        let segments = self.configured_path().split('/');
-        let path: Vec<_> = segments.map(|segment| if may_be_token(segment) { "***" } else { segment }).collect();
-        write!(formatter, "{} to {scheme}://{server}{}", self.queue, path.join("/"))
+        write!(formatter, "{} to {}", self.queue, self.url_without_secrets(self.configured_path()))
     }
 }
 

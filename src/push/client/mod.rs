@@ -32,6 +32,9 @@ use response::MAX_RESPONSE_BYTES;
 /// Batches are joined until a request has this many bytes. By default, gRPC servers accept 4 MiB.
 pub const REQUEST_BYTES: usize = 1 << 20;
 
+/// The most that [`Client::get`] reads.
+const MAX_PAGE_BYTES: usize = 16 << 20;
+
 const MAX_MESSAGE_CHARS: usize = 300;
 
 /// Connections run on a thread of their own, so that an idle connection notices when the server closes it.
@@ -93,6 +96,18 @@ impl Client {
                 SendResult::retryable(self.sanitize(&message, &headers) + advice)
             }
         }
+    }
+
+    /// Reads another path of the same server, with the same credentials. `None` unless the server answers with success.
+    pub fn get(&self, path_and_query: &str) -> Option<String> {
+        let url = self.url.join(path_and_query).ok().filter(|url| url.origin() == self.url.origin())?;
+        let request = self.http.get(url).headers(self.endpoint.credentials.read_headers().ok()?);
+        RUNTIME.block_on(async {
+            let response = request.timeout(self.endpoint.timeout).send().await.ok()?;
+            let (head, body) = hyper::Response::from(response).into_parts();
+            let body = Limited::new(body, MAX_PAGE_BYTES).collect().await.ok()?.to_bytes();
+            head.status.is_success().then(|| String::from_utf8_lossy(&body).into_owned())
+        })
     }
 
     async fn post(&self, mut headers: HeaderMap, body: &[u8]) -> anyhow::Result<Response> {

@@ -69,7 +69,17 @@ class Lab:
         command = [EXPORTER, "scan", "--json", "--store", store or self.store, *flags]
         return json_lines(run(*command, env=clean_environment()))
 
-    def prometheus(self, *flags, scrape=(), interval="1s", out_of_order="0s", rules=(), alertmanager=None, **config):
+    def prometheus(
+        self,
+        *flags,
+        scrape=(),
+        interval="1s",
+        out_of_order="0s",
+        retention="100y",
+        rules=(),
+        alertmanager=None,
+        **config,
+    ):
         """It always takes remote write. `config` replaces whole sections of its configuration."""
         port, takes_past = free_port(), out_of_order != "0s"
         # If its first sample is an old one, it compacts during a backfill, and queries can then miss samples.
@@ -91,7 +101,7 @@ class Lab:
             f"--storage.tsdb.path={self.path('data')}",
             f"--web.listen-address=127.0.0.1:{port}",
             "--web.enable-remote-write-receiver",
-            "--storage.tsdb.retention.time=100y",
+            f"--storage.tsdb.retention.time={retention}",
         ]
         database = self.start(Database, [*command, *flags], port)
         wait_for(lambda: not takes_past or database.value("lab_started"))
