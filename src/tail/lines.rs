@@ -28,8 +28,8 @@ pub struct Cursor {
     checksum: u64,
     /// The last line was passed on before its line break arrived.
     lacks_line_break: bool,
-    /// Lines after the offset were passed on too, because the last frame ends inside a line.
-    is_behind: bool,
+    /// The log ended inside a line, and what was passed on may be passed on again or prove to be only a part of it.
+    must_start_over: bool,
 }
 
 impl Cursor {
@@ -45,7 +45,7 @@ impl Cursor {
 
     /// Whether reading can go on from here. A log can shrink and regrow between two looks.
     pub fn is_valid_in(&self, log: &mut (impl Read + Seek)) -> io::Result<bool> {
-        Ok(!self.is_behind && (self.offset == 0 || self.read_checksum(log)? == self.checksum))
+        Ok(!self.must_start_over && (self.offset == 0 || self.read_checksum(log)? == self.checksum))
     }
 
     fn read_checksum(&self, log: &mut (impl Read + Seek)) -> io::Result<u64> {
@@ -73,8 +73,8 @@ pub fn read_lines(
             frames.read(log, cursor.offset, end, |decoded| match decoded {
                 Decoded::Bytes(bytes) => splitter.push(bytes, &mut take),
                 Decoded::FrameEnd(offset) => {
-                    cursor.is_behind = !splitter.is_between_lines() && !splitter.finish(&mut take)?;
-                    if !cursor.is_behind {
+                    cursor.must_start_over = !splitter.is_between_lines() && !splitter.finish(&mut take)?;
+                    if !cursor.must_start_over {
                         cursor.offset = offset;
                         cursor.lacks_line_break = splitter.lacks_line_break;
                     }
@@ -99,6 +99,7 @@ pub fn read_lines(
     splitter.check_length()?;
     if splitter.finish(&mut take)? {
         cursor.offset = position;
+        cursor.must_start_over = true;
     }
     cursor.lacks_line_break = splitter.lacks_line_break;
     Ok(())

@@ -149,6 +149,12 @@ fn a_log_may_arrive_one_byte_at_a_time() {
 }
 
 #[test]
+fn a_line_of_junk_counts_once_although_it_arrives_in_pieces() {
+    let text = session_with_calls("junk", 1).text() + "no event\n";
+    assert_eq!(fold(text.as_bytes(), false, [text.len() - 4]), fold(text.as_bytes(), false, []));
+}
+
+#[test]
 fn a_panic_while_reading_is_that_logs_error_and_the_reader_recovers() {
     let home = Home::of(&[&session_with_calls("bug", 2)]);
     let log = LogFile::at(logs_under(&home.sessions()).remove(0)).unwrap();
