@@ -50,6 +50,5 @@ pub use push::client::{Protocol, Response as PushResponse, SendResult};
 pub use report::history::{Family, History};
 pub use report::{Screen, show};
 pub use serve::{Aggregator, AggregatorOptions, Follower, POLL_INTERVAL};
-pub use session::{ACTIVE_FOR, FactBatch, LogReader, Origin, SessionReader, Summary};
-pub use storage::Marks;
+pub use session::{ACTIVE_FOR, FactBatch, LogReader, Marks, Origin, SessionReader, Summary};
 pub use tail::{Cursor, Finder, LogFile, Store, Watcher, read_lines};

@@ -146,7 +146,7 @@ impl RequestSender<'_> {
         let label = latest_run.and_then(|id| self.run(id)).map(|run| &run.label);
         let mut samples = Vec::new();
         if self.times.contains(&time) && (label.is_some() || self.is_in_gap(session, time)) {
-            session_gauges(snapshot, &self.index.lineage(&snapshot.header), &mut samples);
+            session_gauges(snapshot, &snapshot.header.key.label(), &self.index.lineage(&snapshot.header), &mut samples);
         }
         let time_series = samples.into_iter().map(|sample| TimeSeries {
             series: as_backfilled(sample.series, label),

@@ -1,6 +1,6 @@
 //! The options of pushing.
 
-mod durations;
+pub mod durations;
 mod otel;
 mod variables;
 

@@ -14,7 +14,7 @@ use crate::config::Config;
 use crate::lock;
 use crate::model::{Clock, FactKind, Millis, SessionKey};
 use crate::report::{Breakdown, ConfigAdvice, Dimension, RequestRow, Screen, request_table, session_table};
-use crate::session::{FactBatch, Scan, Scanned, scan};
+use crate::session::{FactBatch, Scan, Scanned, scan, scan_copies};
 use crate::tail::{LogError, LogFile};
 
 /// On a terminal, more sessions than this would push the newest out of sight.
@@ -159,31 +159,28 @@ fn print_requests(
 fn print_breakdown(
     out: &mut impl Write,
     by: Dimension,
-    mut logs: Vec<LogFile>,
+    logs: Vec<LogFile>,
     arguments: &Arguments,
     config: &Arc<Config>,
     advice: &Mutex<ConfigAdvice>,
     errors: &mut Vec<LogError>,
 ) -> io::Result<()> {
-    let breakdown = loop {
-        let breakdown = Mutex::new(Breakdown::new(by));
-        let gather = |(): &mut (), batch: FactBatch| {
-            lock(advice).add(&batch);
-            let mut breakdown = lock(&breakdown);
-            for fact in batch.facts.iter().filter(|fact| fact.time >= arguments.since) {
-                breakdown.add(fact, &batch.labels.project, &config.prices);
-            }
-        };
-        let progress = show_progress(&logs);
-        let Scan { sessions, errors: unreadable, had_copies } = scan(logs, config, gather, progress);
-        let known: foldhash::HashSet<_> = errors.iter().map(|error| error.path.clone()).collect();
-        errors.extend(unreadable.into_iter().filter(|error| !known.contains(&error.path)));
-        if !had_copies {
-            break breakdown;
+    let breakdown = Mutex::new(Breakdown::new(by));
+    let gather = |(): &mut (), batch: FactBatch| {
+        lock(advice).add(&batch);
+        let mut breakdown = lock(&breakdown);
+        for fact in batch.facts.iter().filter(|fact| fact.time >= arguments.since) {
+            breakdown.add(fact, &batch.labels.project, &config.prices);
         }
-        // Copies are rare, and reading again without them is cheaper than keeping every session's sums apart.
-        logs = sessions.into_iter().map(|scanned| scanned.log).collect();
     };
+    let progress = show_progress(&logs);
+    let Scan { sessions, errors: unreadable, had_copies } = scan(logs, config, gather, progress);
+    errors.extend(unreadable);
+    if had_copies {
+        // Copies are rare, and reading again is cheaper than keeping every session's sums apart.
+        *lock(&breakdown) = Breakdown::new(by);
+        scan_copies(sessions.iter().map(Scanned::logs).collect(), config, gather, |_| {});
+    }
     let breakdown = lock(&breakdown);
     match arguments.json {
         true => breakdown.json_rows().iter().try_for_each(|row| print_json(out, row)),

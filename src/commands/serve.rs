@@ -49,6 +49,12 @@ pub struct Arguments {
     #[arg(long = "web.config.file", env = "DSH_EXPORTER_WEB_CONFIG_FILE", value_name = "FILE")]
     pub web_config: Option<PathBuf>,
 
+    /// The longest interval at which any scraper comes. A new series' first sample and each request's samples are shown
+    /// for a little longer than this
+    #[arg(long = "web.scrape-interval", env = "DSH_EXPORTER_WEB_SCRAPE_INTERVAL", value_name = "DURATION")]
+    #[arg(default_value = "60s", value_parser = push::durations::parse)]
+    scrape_interval: Duration,
+
     /// Use no file notifications, and find changes by polling alone
     #[arg(long, env = "DSH_EXPORTER_NO_WATCH", value_parser = clap::builder::BoolishValueParser::new())]
     no_watch: bool,
@@ -101,6 +107,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         state_folder: folder.clone(),
         count_from: asked_start,
         encoder,
+        scrape_interval: arguments.scrape_interval,
         backlog_limit: arguments.push_schedule.backlog_limit,
         config: config.clone(),
         clock: Clock::System,

@@ -48,15 +48,14 @@ impl BatchEncoder {
         self.queues.iter().any(|queue| queue.signal != Signal::Metrics)
     }
 
-    /// The samples of the requests among these facts.
-    pub fn request_samples(&self, header: &Header, facts: &[Fact]) -> Vec<(Queue, Batch)> {
+    /// The samples of the requests among these facts, under this `session` label.
+    pub fn request_samples(&self, session: &str, facts: &[Fact]) -> Vec<(Queue, Batch)> {
         let mut batches = Vec::new();
         for &queue in self.queues.iter().filter(|queue| queue.signal == Signal::Metrics) {
-            let session = header.key.label();
             let requests: Vec<_> = facts.iter().filter_map(RequestSamples::of).collect();
             let close_in_time = requests.chunk_by(|a, b| a.time / BATCH_SPAN == b.time / BATCH_SPAN);
             for requests in close_in_time.flat_map(|requests| requests.chunks(FACTS_PER_BATCH)) {
-                let series = RequestSamples::time_series(requests, &session);
+                let series = RequestSamples::time_series(requests, session);
                 batches.push((queue, self.time_series(queue.destination, &series)));
             }
         }

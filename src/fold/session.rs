@@ -10,9 +10,9 @@ use super::turn::Turn;
 use super::window::{Span, Window};
 use crate::model::{
     BreakCause, Category, CompactionOutcome, Composition, ContextEvent, ContextEvents, Cut, Estimate, Event, EventKind,
-    Fact, FactKind, Graph, Header, Message, Millis, ModelCall, ModelSwitch, Name, Placement, PromptFingerprints,
-    Purpose, Removal, Reply, Request, RequestHeader, Role, Size, SkipCause, Status, TodoCounts, ToolCall, ToolOutcome,
-    Trigger, WindowEntry, elapsed,
+    Fact, FactKind, Graph, Header, MINUTE, Message, Millis, ModelCall, ModelSwitch, Name, Placement,
+    PromptFingerprints, Purpose, Removal, Reply, Request, RequestHeader, Role, Size, SkipCause, Status, TodoCounts,
+    ToolCall, ToolOutcome, Trigger, WindowEntry, elapsed,
 };
 
 /// Everything that is remembered of a session: a few numbers, and a few more for each visible message.
@@ -380,7 +380,9 @@ impl Fold {
         if switch.is_some() {
             events.add(ContextEvent::ModelSwitch, cache_break.map_or(0, |lost| lost.lost_tokens));
         }
-        self.last_sample_time = time.max(self.last_sample_time + 1);
+        // A request that is far behind the one before comes from a clock that was put right, and keeps its time.
+        let is_crowded = (0..MINUTE).contains(&self.last_sample_time.saturating_sub(time));
+        self.last_sample_time = if is_crowded { self.last_sample_time + 1 } else { time };
         let request_header = self.request_header.as_ref();
         let request = Request {
             step: reply.step,

@@ -1,5 +1,6 @@
 //! Everything that is served over HTTP.
 
+mod answers;
 pub mod ingest;
 pub mod metrics;
 pub mod page;

@@ -9,6 +9,9 @@ use super::subjects::{
 };
 use crate::session::{Lineage, SENDER_LABEL, SessionSnapshot};
 
+/// The label that makes the counters of a restored or copied state new series.
+pub const GENERATION_LABEL: &str = "generation";
+
 /// In the order of the reference. The GenAI conventions stand apart, since only OTLP carries them.
 pub const SUBJECTS: [Subject; 12] = [
     requests::SUBJECT,
@@ -39,14 +42,13 @@ pub const RUN_LABEL: &str = "backfill_run";
 
 /// Whether this label name is used by a metric, by Prometheus or by a way of exporting.
 pub fn is_own_label(name: &str) -> bool {
-    ["job", "instance", "le", "quantile", "slot", "origin", RUN_LABEL, SENDER_LABEL].contains(&name)
+    ["job", "instance", "le", "quantile", "slot", "origin", GENERATION_LABEL, RUN_LABEL, SENDER_LABEL].contains(&name)
         || all().flat_map(Descriptor::all_labels).any(|label| label.name == name)
 }
 
 /// Appends the gauges of a session.
-pub fn session_gauges(session: &SessionSnapshot, lineage: &Lineage, samples: &mut Vec<Sample>) {
-    let label = session.summary.key.label();
-    let mut gauges = Gauges { shared: &[&label, &session.summary.project], store: &session.store, samples };
+pub fn session_gauges(session: &SessionSnapshot, label: &str, lineage: &Lineage, samples: &mut Vec<Sample>) {
+    let mut gauges = Gauges { shared: &[label, &session.summary.project], store: &session.store, samples };
     for subject in &SUBJECTS {
         (subject.show)(&mut gauges, &session.summary, lineage);
     }

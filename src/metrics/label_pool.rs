@@ -58,7 +58,15 @@ impl LabelPool {
         surplus.into_iter().map(|(value, _)| value).collect()
     }
 
-    pub fn admit(&mut self, value: &Name, is_minor: bool, limit: usize, now: Millis) -> Admission {
+    /// A value that was used after `delivered_until` keeps its place, or its last growth would never reach a server.
+    pub fn admit(
+        &mut self,
+        value: &Name,
+        is_minor: bool,
+        limit: usize,
+        now: Millis,
+        delivered_until: Millis,
+    ) -> Admission {
         if let Some(used) = self.values.get_mut(value) {
             if now - used.last < MINUTE && (is_minor || !used.is_minor) {
                 return Admission::Unchanged;
@@ -69,7 +77,7 @@ impl LabelPool {
         }
         let mut evicted = None;
         if self.values.len() >= limit {
-            evicted = self.evict(is_minor, now);
+            evicted = self.evict(is_minor, now, delivered_until);
             if evicted.is_none() {
                 return Admission::Refused;
             }
@@ -81,7 +89,7 @@ impl LabelPool {
         Admission::Admitted { evicted }
     }
 
-    fn evict(&mut self, for_minor: bool, now: Millis) -> Option<Name> {
+    fn evict(&mut self, for_minor: bool, now: Millis, delivered_until: Millis) -> Option<Name> {
         let full_until = &mut self.full_until[usize::from(for_minor)];
         if now < *full_until {
             return None;
@@ -90,6 +98,11 @@ impl LabelPool {
         let (protected_until, weakest) = protections.min()?;
         if now < protected_until {
             *full_until = protected_until;
+            return None;
+        }
+        // The time of a value's last use is up to a minute behind.
+        let used = self.values[weakest];
+        if !used.is_minor && used.last + MINUTE > delivered_until {
             return None;
         }
         let weakest = weakest.clone();

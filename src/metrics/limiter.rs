@@ -30,6 +30,8 @@ impl SeriesChanges {
 #[derive(Debug)]
 pub struct CardinalityLimiter {
     pub changes: SeriesChanges,
+    /// Every consumer has got what was added before this time.
+    pub delivered_until: Millis,
     limits: Limits,
     pools: HashMap<Name, LabelPool>,
     /// When each series was last added to.
@@ -47,8 +49,15 @@ impl CardinalityLimiter {
             pools.entry(pool).or_default().values.insert(value, used);
         }
         let series_count = live.keys().map(series_count).sum();
-        let mut limiter =
-            Self { changes: SeriesChanges::default(), limits, pools, live, series_count, next_cleanup: 0 };
+        let mut limiter = Self {
+            changes: SeriesChanges::default(),
+            delivered_until: Millis::MAX,
+            limits,
+            pools,
+            live,
+            series_count,
+            next_cleanup: 0,
+        };
         // The limits may have been lowered since.
         limiter.evict_surplus();
         limiter
@@ -110,7 +119,7 @@ impl CardinalityLimiter {
 
     fn admit(&mut self, name: &'static str, value: &Name, is_minor: bool, now: Millis) -> bool {
         let pool = self.pools.entry(Name::const_new(name)).or_default();
-        match pool.admit(value, is_minor, self.limits.values_of(name), now) {
+        match pool.admit(value, is_minor, self.limits.values_of(name), now, self.delivered_until) {
             Admission::Refused => false,
             Admission::Unchanged => true,
             Admission::Admitted { evicted } => {

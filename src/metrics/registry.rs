@@ -4,49 +4,51 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::catalog::session_gauges;
+use super::catalog::{GENERATION_LABEL, session_gauges};
+use super::first_sample::{Consumer, FirstSample, Total};
 use super::recorder::Gauges;
-use super::series::{Sample, Series, Update, Value};
-use super::slots::{SHOW_FOR, Slots};
+use super::series::{Sample, Series, Value};
+use super::slots::{PendingRequest, RequestChanges, Slots};
 use super::subjects::exporter::{self, Health};
 use super::subjects::pushing;
-use super::subjects::requests::RequestSamples;
 use crate::config::{Limits, StoreLabels};
-use crate::model::{Destination, Millis, Name, SessionKey};
+use crate::model::{DAY, Destination, Millis, Name, SECOND, SessionKey};
 use crate::session::{Lineage, SessionSnapshot};
 
-/// Until the first scrape, a new series stays at its first value for at most this long. A first scraper that comes days
-/// later must not see a burst.
-const MAX_WAIT_FOR_FIRST_SCRAPER: Millis = 2 * SHOW_FOR;
+/// A consumer that has been away for longer is no longer waited for.
+const MAX_OUTAGE: Millis = DAY;
 
-const MAX_SCRAPERS: usize = 64;
+/// Where nobody scrapes, a first sample waits for a scraper this long. One that comes days later must not see a burst.
+const WAIT_FOR_FIRST_SCRAPER: Millis = 150 * SECOND;
 
+/// The least that is added to the scrape interval, for scrapes that are slow or late.
+const MIN_SCRAPE_MARGIN: Millis = 3 * SECOND;
+
+/// A first sample that some consumer has yet to get.
 #[derive(Debug)]
-struct Total {
-    value: Value,
-    first_sample: Option<FirstSample>,
-}
-
-/// `increase()` misses whatever a series starts with, so scrapers see the value from before its first growth.
-#[derive(Debug)]
-struct FirstSample {
-    value: Value,
-    since: Millis,
-    /// The number of the first scrape that carries it.
-    first_scrape: u64,
-}
-
-impl FirstSample {
-    fn is_over(&self, seen_by_all: u64, now: Millis) -> bool {
-        self.first_scrape <= seen_by_all || self.first_scrape == 1 && now - self.since >= MAX_WAIT_FOR_FIRST_SCRAPER
-    }
+struct Awaited {
+    first_sample: FirstSample,
+    shown_at: Millis,
+    /// When a scrape first carried it. After a restart the wait begins anew, since nobody could scrape meanwhile.
+    scraped_at: Option<Millis>,
 }
 
 /// A session whose gauges are shown.
 #[derive(Debug)]
 pub struct ActiveSession {
     pub snapshot: SessionSnapshot,
+    /// The value of its `session` label.
+    pub label: Name,
     pub lineage: Lineage,
+}
+
+pub struct RegistryOptions {
+    pub limits: Limits,
+    /// The longest interval of any scraper.
+    pub scrape_interval: Millis,
+    pub consumers: Vec<Consumer>,
+    pub generation: Option<Name>,
+    pub last_scrape: Option<Millis>,
 }
 
 /// The current values of all metrics. Every scrape and push reads them here.
@@ -55,26 +57,35 @@ pub struct Registry {
     pub health: Health,
     /// The bytes that wait for each destination.
     pub backlogs: Vec<(Destination, u64)>,
-    totals: HashMap<Series, Total>,
+    totals: HashMap<Series, Value>,
+    awaited: HashMap<Series, Awaited>,
+    generation: Option<Name>,
     sessions: HashMap<SessionKey, Arc<ActiveSession>>,
     max_sessions: usize,
     slots: Slots,
-    scrapes: u64,
-    /// The number and time of each scraper's last scrape.
-    scrapers: HashMap<u64, (u64, Millis)>,
+    /// How long scrapers get a first sample or a request, from the first scrape that carried it.
+    show_for: Millis,
+    last_scrape: Option<Millis>,
+    /// Three times at which each consumer read the totals, newest first, and far enough apart for all scrapers to come.
+    reads: HashMap<Consumer, [Option<Millis>; 3]>,
 }
 
 impl Registry {
-    pub fn new(limits: &Limits, state_id: Name, count_from: Millis) -> Self {
+    pub fn new(options: RegistryOptions) -> Self {
+        let RegistryOptions { limits, scrape_interval, consumers, generation, last_scrape } = options;
+        let show_for = scrape_interval + (scrape_interval / 4).max(MIN_SCRAPE_MARGIN);
         Self {
-            health: Health { state_id, count_from, ..Health::default() },
+            health: Health::default(),
             backlogs: Vec::new(),
             totals: HashMap::default(),
+            awaited: HashMap::default(),
+            generation,
             sessions: HashMap::default(),
             max_sessions: limits.sessions,
-            slots: Slots::new(limits.slots),
-            scrapes: 0,
-            scrapers: HashMap::default(),
+            slots: Slots::new(limits.slots, show_for),
+            show_for,
+            last_scrape,
+            reads: consumers.into_iter().map(|consumer| (consumer, [None; 3])).collect(),
         }
     }
 
@@ -83,101 +94,139 @@ impl Registry {
         self.slots.set_limit(limits.slots);
     }
 
-    /// Shows a committed total. A series that is not shown yet starts at its value from before the update.
-    pub fn publish(&mut self, Update { series, before, after }: Update, now: Millis) {
-        let has_first_sample = before != after || after.is_zero();
-        let first_sample = FirstSample { value: before, since: now, first_scrape: self.scrapes + 1 };
-        let new = Total { value: Value::default(), first_sample: has_first_sample.then_some(first_sample) };
-        self.totals.entry(series).or_insert(new).value = after;
+    /// Shows a committed total. Only a series that is not shown yet comes with a first sample.
+    pub fn publish(&mut self, Total { series, value, first_sample }: Total, now: Millis) {
+        if let Some(first_sample) = first_sample {
+            self.awaited.insert(series.clone(), Awaited { first_sample, shown_at: now, scraped_at: None });
+        }
+        self.totals.insert(series, value);
     }
 
     pub fn retire(&mut self, series: &Series) {
         self.totals.remove(series);
+        self.awaited.remove(series);
+    }
+
+    /// The series whose first sample scrapers have had time to get.
+    pub fn scraped_first_samples(&self, now: Millis) -> impl Iterator<Item = &Series> {
+        let is_over = move |awaited: &Awaited| match awaited.scraped_at {
+            Some(time) => (now - time).abs() >= self.show_for,
+            None => !self.is_scraped(now) && now - awaited.shown_at >= WAIT_FOR_FIRST_SCRAPER.max(self.show_for),
+        };
+        self.awaited
+            .iter()
+            .filter(move |(_, awaited)| {
+                awaited.first_sample.awaited_by.contains(Consumer::Scrapers) && is_over(awaited)
+            })
+            .map(|(series, _)| series)
+    }
+
+    /// Gives a consumer the total of a series from now on. The state must have noted that first.
+    pub fn end_first_sample(&mut self, series: &Series, consumer: Consumer) {
+        let Some(awaited) = self.awaited.get_mut(series) else { return };
+        awaited.first_sample.awaited_by.remove(consumer);
+        if awaited.first_sample.awaited_by.is_empty() {
+            self.awaited.remove(series);
+        }
+    }
+
+    pub fn last_scrape(&self) -> Option<Millis> {
+        self.last_scrape
+    }
+
+    fn is_scraped(&self, now: Millis) -> bool {
+        self.last_scrape.is_some_and(|time| now - time < MAX_OUTAGE)
+    }
+
+    /// Notes that a consumer has read all totals.
+    pub fn note_read(&mut self, consumer: Consumer, now: Millis) {
+        if let Some(reads) = self.reads.get_mut(&consumer)
+            && self.health.ready
+            && reads[0].is_none_or(|last| (now - last).abs() >= self.show_for + MIN_SCRAPE_MARGIN)
+        {
+            *reads = [Some(now), reads[0], reads[1]];
+        }
+    }
+
+    /// Every consumer has got what was counted before this time: first samples by one read, and totals by the next.
+    pub fn delivered_until(&self, now: Millis) -> Millis {
+        let present =
+            self.reads.iter().filter(|(consumer, _)| **consumer != Consumer::Scrapers || self.is_scraped(now));
+        let times = present.map(|(_, reads)| reads[2].unwrap_or(Millis::MIN).max(now - MAX_OUTAGE));
+        times.min().unwrap_or(Millis::MAX)
     }
 
     /// Shows a session's gauges, unless another copy of it has got further.
-    pub fn show_session(&mut self, snapshot: SessionSnapshot, lineage: Lineage) {
+    pub fn show_session(&mut self, snapshot: SessionSnapshot, label: Name, lineage: Lineage) {
         let gives_way = |shown: &Arc<ActiveSession>| {
             shown.snapshot.copy == snapshot.copy || shown.snapshot.summary.progress() <= snapshot.summary.progress()
         };
         if self.sessions.get(&snapshot.summary.key).is_none_or(gives_way) {
-            self.sessions.insert(snapshot.summary.key.clone(), Arc::new(ActiveSession { snapshot, lineage }));
+            self.sessions.insert(snapshot.summary.key.clone(), Arc::new(ActiveSession { snapshot, label, lineage }));
         }
     }
 
     /// Queues a request for scrapers. See [`Slots::enqueue`].
-    pub fn enqueue_request(&mut self, session: &SessionKey, request: RequestSamples, is_new: bool, now: Millis) {
-        self.slots.enqueue(session, request, is_new, now);
+    pub fn enqueue_request(&mut self, session: &SessionKey, label: &Name, request: PendingRequest, now: Millis) {
+        self.slots.enqueue(session, label, request, now);
     }
 
-    /// Forgets what has expired. Returns each session that had requests delivered, and up to which time.
-    pub fn expire(&mut self, now: Millis) -> Vec<(SessionKey, Millis)> {
+    /// Counts a request that was read too late for any scrape.
+    pub fn drop_request(&mut self) {
+        self.slots.dropped += 1;
+    }
+
+    /// Forgets the sessions and requests that have expired.
+    pub fn expire(&mut self, now: Millis) {
         self.sessions.retain(|_, session| now < session.snapshot.active_until);
-        self.slots.take_delivered(self.seen_by_all(now), now)
+        self.slots.expire(now);
     }
 
-    /// How many requests were dropped since the last call. Where nobody scrapes, nobody misses them.
-    pub fn take_dropped_requests(&mut self) -> u64 {
-        let dropped = self.slots.take_dropped();
-        if self.scrapes > 0 { dropped } else { 0 }
+    /// What has become of the requests since the last call, and how many were dropped. Where nobody scrapes, nobody
+    /// misses them.
+    pub fn take_request_changes(&mut self, now: Millis) -> (RequestChanges, u64) {
+        let (changes, dropped) = self.slots.take_changes();
+        (changes, if self.is_scraped(now) { dropped } else { 0 })
     }
 
-    /// The number of the scrape since which every regular scraper has scraped.
-    fn seen_by_all(&self, now: Millis) -> u64 {
-        let regular = self.scrapers.values().filter(|(_, time)| now - time < SHOW_FOR);
-        regular.map(|(number, _)| *number).min().unwrap_or(self.scrapes)
-    }
-
-    /// Everything that this scraper is to see now. `scraper` tells it from others.
-    pub fn scrape(&mut self, scraper: u64, now: Millis) -> Vec<Sample> {
-        let seen_by_all = self.seen_by_all(now);
-        self.scrapes += 1;
-        self.scrapers.retain(|_, (_, time)| now - *time < SHOW_FOR);
-        if self.scrapers.len() < MAX_SCRAPERS || self.scrapers.contains_key(&scraper) {
-            self.scrapers.insert(scraper, (self.scrapes, now));
+    /// Everything that a scraper is to get now.
+    pub fn scrape(&mut self, now: Millis) -> Vec<Sample> {
+        self.last_scrape = Some(now);
+        self.note_read(Consumer::Scrapers, now);
+        for awaited in self.awaited.values_mut() {
+            awaited.scraped_at.get_or_insert(now);
         }
-
-        for total in self.totals.values_mut() {
-            total.first_sample.take_if(|first| first.is_over(seen_by_all, now));
-        }
-        let mut samples =
-            self.samples(now, |total| total.first_sample.as_ref().map_or(&total.value, |first| &first.value));
-        self.slots.scrape(self.scrapes, now, |key| urgency(&self.sessions, key), &mut samples);
+        let mut samples = self.gauges(now);
+        samples.extend(self.totals(Consumer::Scrapers).map(|(series, value, _)| self.sample(series, value)));
+        self.slots.scrape(now, |key| urgency(&self.sessions, key), &mut samples);
         samples
     }
 
     /// What a scrape would show, but with the true totals. It changes nothing for scrapers.
     pub fn peek(&self, now: Millis) -> Vec<Sample> {
-        let mut samples = self.samples(now, |total| &total.value);
-        self.slots.clone().scrape(self.scrapes, now, |key| urgency(&self.sessions, key), &mut samples);
-        samples
-    }
-
-    /// The gauges, and each total at the given value.
-    fn samples(&self, now: Millis, value: fn(&Total) -> &Value) -> Vec<Sample> {
         let mut samples = self.gauges(now);
-        for (series, total) in self.totals.iter().filter(|(series, _)| !series.metric.is_genai()) {
-            samples.push(Sample { series: series.clone(), value: value(total).clone(), time: None });
-        }
+        let totals = self.totals.iter().filter(|(series, _)| Consumer::Scrapers.takes(series));
+        samples.extend(totals.map(|(series, value)| self.sample(series, value)));
+        self.slots.clone().scrape(now, |key| urgency(&self.sessions, key), &mut samples);
         samples
     }
 
-    /// The first samples that some scraper has yet to see.
-    pub fn unseen_first_samples(&self, now: Millis) -> Vec<(Series, Value)> {
-        let seen_by_all = self.seen_by_all(now);
-        let firsts = self.totals.iter().filter_map(|(series, total)| Some((series, total.first_sample.as_ref()?)));
-        let unseen = firsts.filter(|(_, first)| !first.is_over(seen_by_all, now));
-        unseen.map(|(series, first)| (series.clone(), first.value.clone())).collect()
+    /// The value that this consumer is to get of each series, and whether that is the first sample.
+    pub fn totals(&self, consumer: Consumer) -> impl Iterator<Item = (&Series, &Value, bool)> {
+        self.totals.iter().filter(move |(series, _)| consumer.takes(series)).map(move |(series, total)| {
+            let first_sample = self.awaited.get(series).map(|awaited| &awaited.first_sample);
+            match first_sample.filter(|first_sample| first_sample.awaited_by.contains(consumer)) {
+                Some(first_sample) => (series, &first_sample.value, true),
+                None => (series, total, false),
+            }
+        })
     }
 
-    /// The requests that some scraper has yet to see.
-    pub fn unseen_requests(&self) -> Vec<(SessionKey, RequestSamples)> {
-        self.slots.unseen()
-    }
-
-    /// The committed totals.
-    pub fn totals(&self) -> impl Iterator<Item = (&Series, &Value)> {
-        self.totals.iter().map(|(series, total)| (series, &total.value))
+    /// A total as it is exported. In a state that was restored or copied, it has the label `generation`.
+    pub fn sample(&self, series: &Series, value: &Value) -> Sample {
+        let mut series = series.clone();
+        series.labels.extend(self.generation.clone().map(|value| (Name::const_new(GENERATION_LABEL), value)));
+        Sample { series, value: value.clone(), time: None }
     }
 
     /// The active sessions, nearest to compaction first.
@@ -200,7 +249,7 @@ impl Registry {
         exporter::show(&mut gauges, &self.health, shown.len(), hidden.len());
         pushing::show(&mut gauges, &self.backlogs);
         for session in shown {
-            session_gauges(&session.snapshot, &session.lineage, &mut samples);
+            session_gauges(&session.snapshot, &session.label, &session.lineage, &mut samples);
         }
         samples
     }

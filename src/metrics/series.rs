@@ -97,11 +97,3 @@ pub struct TimeSeries {
     /// `None` says that the series has ended.
     pub points: Vec<(Millis, Option<Value>)>,
 }
-
-/// The total of a series before and after a commit.
-#[derive(Debug, Clone)]
-pub struct Update {
-    pub series: Series,
-    pub before: Value,
-    pub after: Value,
-}

@@ -3,20 +3,17 @@
 //! A scrape can carry only one sample of a series. So each request takes a slot, which is a label value, and keeps it
 //! until every scraper has had time to scrape. Only a scrape gives out slots, so none is used while nobody scrapes.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use compact_str::ToCompactString;
 use foldhash::HashMap;
 
 use super::series::Sample;
 use super::subjects::requests::RequestSamples;
-use crate::model::{MINUTE, Millis, Name, SECOND, SessionKey};
-
-/// The longest scrape interval that is supported, and a margin for slow scrapes.
-pub const SHOW_FOR: Millis = 75 * SECOND;
+use crate::model::{MINUTE, Millis, Name, SessionKey};
 
 /// How long a request can wait for a scrape. Prometheus refuses samples that are about an hour old.
-pub const MAX_REQUEST_AGE: Millis = 50 * MINUTE;
+const MAX_REQUEST_AGE: Millis = 50 * MINUTE;
 
 /// A request from a clock that is further ahead waits, since Prometheus refuses samples from 10 minutes ahead on.
 const MAX_AHEAD: Millis = 9 * MINUTE;
@@ -27,12 +24,26 @@ const MAX_SLOTS_PER_SESSION: usize = 256;
 /// How many requests may wait for each slot.
 const WAITING_PER_SLOT: usize = 8;
 
+/// A request that scrapers have yet to get, as the state keeps it.
+#[derive(Debug, Clone)]
+pub struct PendingRequest {
+    pub samples: RequestSamples,
+    /// `None` while it waits for one.
+    pub slot: Option<usize>,
+}
+
+/// By session and time. `None` is for a request that was delivered or dropped.
+pub type RequestChanges = BTreeMap<(SessionKey, Millis), Option<PendingRequest>>;
+
 #[derive(Debug, Clone, Default)]
 pub struct Slots {
     max_slots: usize,
+    /// How long a request keeps its slot, from the first scrape that carried it.
+    show_for: Millis,
     sessions: HashMap<SessionKey, SessionSlots>,
     waiting: usize,
-    dropped: u64,
+    changes: RequestChanges,
+    pub dropped: u64,
 }
 
 #[derive(Debug, Clone)]
@@ -40,52 +51,51 @@ struct SessionSlots {
     label: Name,
     /// As of the last scrape. A session that no scrape has met yet counts as the most urgent.
     urgency: f64,
+    /// In order of time.
     waiting: VecDeque<RequestSamples>,
-    slots: Vec<Option<Slot>>,
-    /// The time of the newest request that was queued.
-    queued_until: Millis,
-    /// The time up to which every scraper has seen the requests.
-    delivered_until: Millis,
+    slots: Vec<Slot>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 struct Slot {
-    request: RequestSamples,
-    since: Millis,
-    /// The number of the first scrape that carried it.
-    first_scrape: u64,
+    request: Option<RequestSamples>,
+    /// When a scrape first carried the request, since this process started.
+    scraped_at: Option<Millis>,
+    /// The time of the slot's latest request. Prometheus refuses an older sample in the same series.
+    newest: Option<Millis>,
 }
 
 impl Slots {
-    pub fn new(max_slots: usize) -> Self {
-        Self { max_slots, ..Self::default() }
+    pub fn new(max_slots: usize, show_for: Millis) -> Self {
+        Self { max_slots, show_for, ..Self::default() }
     }
 
     pub fn set_limit(&mut self, max_slots: usize) {
         self.max_slots = max_slots;
     }
 
-    /// Queues a request, unless it was queued before. One that `is_new` counts as dropped if it is too old already.
-    pub fn enqueue(&mut self, key: &SessionKey, request: RequestSamples, is_new: bool, now: Millis) {
-        if now - request.time > MAX_REQUEST_AGE {
-            self.dropped += u64::from(is_new);
-            return;
-        }
+    /// Queues a request that is new or comes from the state. One that had a slot gets it back.
+    pub fn enqueue(&mut self, key: &SessionKey, label: &Name, request: PendingRequest, now: Millis) {
         let session = self.sessions.entry(key.clone()).or_insert_with(|| SessionSlots {
-            label: key.label(),
+            label: label.clone(),
             urgency: f64::INFINITY,
             waiting: VecDeque::new(),
             slots: Vec::new(),
-            queued_until: -1,
-            delivered_until: -1,
         });
-        if request.time <= session.queued_until {
+        let time = request.samples.time;
+        if let Some(index) = request.slot {
+            session.slots.resize_with(session.slots.len().max(index + 1), Slot::default);
+            session.slots[index] = Slot { request: Some(request.samples), scraped_at: None, newest: Some(time) };
             return;
         }
-        session.queued_until = request.time;
-        session.waiting.push_back(request);
+        let place = session.waiting.partition_point(|earlier| earlier.time <= time);
+        session.waiting.insert(place, request.samples.clone());
+        self.changes.insert((key.clone(), time), Some(request));
         self.waiting += 1;
         let room = self.max_slots.saturating_mul(WAITING_PER_SLOT);
+        if self.waiting > room {
+            self.expire(now);
+        }
         if self.waiting > room {
             // Making room for more than one request spares the next calls this work.
             self.drop_least_urgent(self.waiting - room + room / 16);
@@ -93,99 +103,98 @@ impl Slots {
     }
 
     fn drop_least_urgent(&mut self, mut count: usize) {
-        let mut sessions: Vec<_> = self.sessions.values_mut().collect();
-        sessions.sort_by(|a, b| a.urgency.total_cmp(&b.urgency).then(b.waiting.len().cmp(&a.waiting.len())));
-        for session in sessions {
-            let dropped = session.waiting.drain(..count.min(session.waiting.len())).count();
+        let mut sessions: Vec<_> = self.sessions.iter_mut().collect();
+        sessions.sort_by(|(_, a), (_, b)| a.urgency.total_cmp(&b.urgency).then(b.waiting.len().cmp(&a.waiting.len())));
+        for (key, session) in sessions {
+            let dropped = session.drop_oldest(count, key, &mut self.changes);
             count -= dropped;
             self.waiting -= dropped;
             self.dropped += dropped as u64;
         }
     }
 
-    /// Frees the slots that have been shown long enough, fills them by `urgency`, and appends all their samples.
-    pub fn scrape(&mut self, number: u64, now: Millis, urgency: impl Fn(&SessionKey) -> f64, out: &mut Vec<Sample>) {
-        self.drop_too_old(now);
+    /// Fills the free slots by `urgency`, and appends the samples of all slots.
+    pub fn scrape(&mut self, now: Millis, urgency: impl Fn(&SessionKey) -> f64, out: &mut Vec<Sample>) {
+        self.expire(now);
         let mut free = self.max_slots;
         for (key, session) in &mut self.sessions {
             session.urgency = urgency(key);
-            for slot in &mut session.slots {
-                slot.take_if(|slot| (now - slot.since).abs() >= SHOW_FOR);
-                free = free.saturating_sub(usize::from(slot.is_some()));
-            }
+            free = free.saturating_sub(session.slots.iter().filter(|slot| slot.request.is_some()).count());
         }
 
-        let mut sessions: Vec<_> = self.sessions.values_mut().collect();
-        sessions.sort_by(|a, b| b.urgency.total_cmp(&a.urgency).then(a.label.cmp(&b.label)));
-        for session in sessions {
-            let filled = session.fill(free, number, now);
-            free -= filled;
-            self.waiting -= filled;
-            session.append_samples(out);
+        let mut sessions: Vec<_> = self.sessions.iter_mut().collect();
+        sessions.sort_by(|(_, a), (_, b)| b.urgency.total_cmp(&a.urgency).then(a.label.cmp(&b.label)));
+        for (key, session) in sessions {
+            while free > 0
+                && let Some(request) = session.fill_slot(now)
+            {
+                self.changes.insert((key.clone(), request.samples.time), Some(request));
+                free -= 1;
+                self.waiting -= 1;
+            }
+            session.append_samples(now, out);
         }
     }
 
-    fn drop_too_old(&mut self, now: Millis) {
-        for session in self.sessions.values_mut() {
-            let too_old = session.waiting.partition_point(|request| now - request.time > MAX_REQUEST_AGE);
-            session.waiting.drain(..too_old);
+    /// Frees the slots that have been shown long enough, and drops the requests that have waited too long.
+    pub fn expire(&mut self, now: Millis) {
+        self.sessions.retain(|key, session| {
+            let too_old = session.waiting.partition_point(|request| request.is_too_old(now));
+            session.drop_oldest(too_old, key, &mut self.changes);
             self.waiting -= too_old;
             self.dropped += too_old as u64;
-        }
-    }
-
-    /// The sessions that had more requests delivered, and up to which time. Every scraper has seen the scrape with the
-    /// number `seen_by_all`, or a later one. Sessions with nothing more to show are forgotten.
-    pub fn take_delivered(&mut self, seen_by_all: u64, now: Millis) -> Vec<(SessionKey, Millis)> {
-        self.drop_too_old(now);
-        let mut changed = Vec::new();
-        self.sessions.retain(|key, session| {
-            let slots = || session.slots.iter().flatten();
-            let unseen = slots().filter(|slot| slot.first_scrape > seen_by_all).map(|slot| &slot.request);
-            let first_unseen = unseen.chain(session.waiting.front()).map(|request| request.time).min();
-            let delivered_until = first_unseen.map_or(session.queued_until, |time| time - 1);
-            if delivered_until > session.delivered_until {
-                session.delivered_until = delivered_until;
-                changed.push((key.clone(), delivered_until));
+            for slot in &mut session.slots {
+                let is_over = |request: &mut RequestSamples| match slot.scraped_at {
+                    Some(time) => (now - time).abs() >= self.show_for,
+                    None => request.is_too_old(now),
+                };
+                if let Some(request) = slot.request.take_if(is_over) {
+                    self.changes.insert((key.clone(), request.time), None);
+                }
             }
-            let can_deliver_more = first_unseen.is_some() && now - session.queued_until <= MAX_REQUEST_AGE;
-            can_deliver_more || slots().any(|slot| now - slot.since < SHOW_FOR)
+            let matters =
+                |slot: &Slot| slot.request.is_some() || slot.newest.is_some_and(|time| now - time <= MAX_REQUEST_AGE);
+            !session.waiting.is_empty() || session.slots.iter().any(matters)
         });
-        changed
     }
 
-    /// The requests that are not known to be delivered.
-    pub fn unseen(&self) -> Vec<(SessionKey, RequestSamples)> {
-        let mut unseen = Vec::new();
-        for (key, session) in &self.sessions {
-            let requests = session.slots.iter().flatten().map(|slot| &slot.request).chain(&session.waiting);
-            let requests = requests.filter(|request| request.time > session.delivered_until);
-            unseen.extend(requests.map(|request| (key.clone(), request.clone())));
-        }
-        unseen
+    /// What the state has yet to be told, and how many requests were dropped since the last call.
+    pub fn take_changes(&mut self) -> (RequestChanges, u64) {
+        (std::mem::take(&mut self.changes), std::mem::take(&mut self.dropped))
     }
+}
 
-    pub fn take_dropped(&mut self) -> u64 {
-        std::mem::take(&mut self.dropped)
+impl RequestSamples {
+    /// Whether it is too late for a scrape to carry this request.
+    pub fn is_too_old(&self, now: Millis) -> bool {
+        now - self.time > MAX_REQUEST_AGE
     }
 }
 
 impl SessionSlots {
-    /// Moves up to `free` waiting requests into the lowest empty slots, and returns how many it moved.
-    fn fill(&mut self, free: usize, scrape: u64, now: Millis) -> usize {
-        let due = self.waiting.partition_point(|request| request.time - now <= MAX_AHEAD);
-        let used = self.slots.iter().flatten().count();
-        let count = due.min(free).min(MAX_SLOTS_PER_SESSION - used);
-        self.slots.resize_with(self.slots.len().max(used + count), || None);
-        for (slot, request) in self.slots.iter_mut().filter(|slot| slot.is_none()).zip(self.waiting.drain(..count)) {
-            *slot = Some(Slot { request, since: now, first_scrape: scrape });
-        }
+    /// Drops up to `count` waiting requests, and returns how many it dropped.
+    fn drop_oldest(&mut self, count: usize, key: &SessionKey, changes: &mut RequestChanges) -> usize {
+        let count = count.min(self.waiting.len());
+        changes.extend(self.waiting.drain(..count).map(|request| ((key.clone(), request.time), None)));
         count
     }
 
-    fn append_samples(&self, out: &mut Vec<Sample>) {
-        for (index, slot) in self.slots.iter().enumerate() {
-            for mut sample in slot.iter().flat_map(|slot| slot.request.samples(&self.label)) {
+    /// Moves the oldest waiting request into the lowest slot that can take it.
+    fn fill_slot(&mut self, now: Millis) -> Option<PendingRequest> {
+        let time = self.waiting.front().map(|request| request.time).filter(|time| time - now <= MAX_AHEAD)?;
+        let can_take = |slot: &Slot| slot.request.is_none() && slot.newest < Some(time);
+        let index = (0..MAX_SLOTS_PER_SESSION).find(|&index| self.slots.get(index).is_none_or(can_take))?;
+        let samples = self.waiting.pop_front()?;
+        self.slots.resize_with(self.slots.len().max(index + 1), Slot::default);
+        self.slots[index] = Slot { request: Some(samples.clone()), scraped_at: None, newest: Some(time) };
+        Some(PendingRequest { samples, slot: Some(index) })
+    }
+
+    fn append_samples(&mut self, now: Millis, out: &mut Vec<Sample>) {
+        for (index, slot) in self.slots.iter_mut().enumerate() {
+            let Some(request) = &slot.request else { continue };
+            slot.scraped_at.get_or_insert(now);
+            for mut sample in request.samples(&self.label) {
                 sample.series.labels.push((Name::const_new("slot"), index.to_compact_string()));
                 out.push(sample);
             }

@@ -8,6 +8,9 @@ use strum::{EnumString, IntoStaticStr};
 use super::text::{MAX_LABEL_CHARS, Name, UNKNOWN, truncated};
 use super::time::Millis;
 
+/// This leaves room in a label for a hash and a time.
+const MAX_ID_CHARS: usize = MAX_LABEL_CHARS - 32;
+
 /// The program that wrote a session.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, IntoStaticStr, EnumString,
@@ -30,13 +33,20 @@ pub struct SessionKey {
 impl SessionKey {
     /// The value of the `session` label: the id if it holds a UUID, and otherwise the id with the time of creation.
     pub fn label(&self) -> Name {
+        if holds_uuid(&self.id) && self.id.chars().count() <= MAX_ID_CHARS {
+            self.id.clone()
+        } else {
+            self.dated_label()
+        }
+    }
+
+    /// The label with the time of creation. It also tells apart two sessions for which a caller chose one UUID.
+    pub fn dated_label(&self) -> Name {
         let Self { id, created_at, .. } = self;
-        let start = truncated(id, MAX_LABEL_CHARS - 32);
+        let start = truncated(id, MAX_ID_CHARS);
         if start.len() < id.len() {
             let hash = xxhash_rust::xxh3::xxh3_64(id.as_bytes()) as u32;
             format_compact!("{start}~{hash:08x}@{created_at}")
-        } else if holds_uuid(id) {
-            id.clone()
         } else {
             format_compact!("{id}@{created_at}")
         }

@@ -11,17 +11,17 @@ pub struct Report {
     /// The batches that leave the outbox, by id.
     pub deliveries: Vec<(i64, Delivery)>,
     /// The series whose first sample has arrived.
-    pub sent_starts: Vec<Series>,
+    pub first_samples: Vec<Series>,
     /// Additions to the counters of pushing, for what was not in the outbox.
     pub counts: Vec<(Series, u32)>,
 }
 
 impl Report {
     pub fn new(queue: Queue) -> Self {
-        Self { queue, deliveries: Vec::new(), sent_starts: Vec::new(), counts: Vec::new() }
+        Self { queue, deliveries: Vec::new(), first_samples: Vec::new(), counts: Vec::new() }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.deliveries.is_empty() && self.sent_starts.is_empty() && self.counts.is_empty()
+        self.deliveries.is_empty() && self.first_samples.is_empty() && self.counts.is_empty()
     }
 }

@@ -5,7 +5,7 @@
 use foldhash::{HashMap, HashSet};
 
 use crate::encode::{Batch, BatchEncoder};
-use crate::metrics::{Level, Registry, Series, TimeSeries, Value, pushing};
+use crate::metrics::{Consumer, Level, Registry, Series, TimeSeries, Value, pushing};
 use crate::model::{MINUTE, Millis, Queue};
 
 /// A request is split no further than a batch.
@@ -13,6 +13,13 @@ const SERIES_PER_BATCH: usize = 32;
 
 /// Prometheus and Mimir refuse a sample that is further ahead of their clock.
 const MAX_AHEAD: Millis = 10 * MINUTE;
+
+/// The values of one snapshot, by the series as they are exported.
+pub struct Values {
+    all: HashMap<Series, Value>,
+    /// The series that are at their first sample, each with the series of its total in the state.
+    pub first_samples: HashMap<Series, Series>,
+}
 
 /// Makes the snapshots of one queue, and remembers which series the server has.
 pub struct Snapshots {
@@ -31,29 +38,36 @@ impl Snapshots {
     }
 
     /// The current values. The last snapshot before a stop ends the heartbeat and the gauges of the sessions.
-    pub fn values(&mut self, registry: &Registry, is_last: bool, now: Millis) -> HashMap<Series, Value> {
+    pub fn values(&mut self, registry: &Registry, is_last: bool, now: Millis) -> Values {
         self.last_time = next_time(self.last_time, now);
-        let gauges = registry.gauges(self.last_time).into_iter().map(|sample| (sample.series, sample.value));
-        let totals = registry.totals().map(|(series, value)| (series.clone(), value.clone()));
+        let mut samples = registry.gauges(self.last_time);
+        let mut first_samples = HashMap::default();
+        for (series, value, is_first) in registry.totals(Consumer::Push(self.queue.destination)) {
+            let sample = registry.sample(series, value);
+            if is_first {
+                first_samples.insert(sample.series.clone(), series.clone());
+            }
+            samples.push(sample);
+        }
         let heartbeat = if is_last { 0.0 } else { self.last_time as f64 / 1000.0 };
-        gauges
-            .chain(totals)
+        let all = samples
+            .into_iter()
+            .map(|sample| (sample.series, sample.value))
             .chain([(Series::of(pushing::Heartbeat {}), Value::of(heartbeat))])
             .filter(|(series, _)| {
                 self.queue.takes(series.metric) && !(is_last && series.metric.level == Level::Session)
             })
-            .collect()
+            .collect();
+        Values { all, first_samples }
     }
 
-    /// A sample for each value, or for its start if it has one, and an end for each open series without a value.
-    pub fn time_series(&self, values: HashMap<Series, Value>, starts: &HashMap<Series, Value>) -> Vec<TimeSeries> {
+    /// A sample for each value, and an end for each open series without a value.
+    pub fn time_series(&self, values: &mut Values) -> Vec<TimeSeries> {
+        let values = std::mem::take(&mut values.all);
         let point = |series, value| TimeSeries { series, start: self.started, points: vec![(self.last_time, value)] };
         let ended = self.open_series.iter().filter(|series| !values.contains_key(series));
         let mut all: Vec<_> = ended.map(|series| point(series.clone(), None)).collect();
-        for (series, value) in values {
-            let value = starts.get(&series).cloned().unwrap_or(value);
-            all.push(point(series, Some(value)));
-        }
+        all.extend(values.into_iter().map(|(series, value)| point(series, Some(value))));
         all.sort_unstable_by_key(|time_series| time_series.series.metric.name);
         all
     }

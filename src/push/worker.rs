@@ -15,7 +15,7 @@ use super::sender::{Outcome, Retry, Sender};
 use super::snapshot::Snapshots;
 use crate::encode::BatchEncoder;
 use crate::lock;
-use crate::metrics::{Registry, pushing};
+use crate::metrics::{Consumer, Registry, pushing};
 use crate::model::{Clock, DropCause, Queue, Signal};
 use crate::storage::{self, Delivery, StateReader};
 use crate::throttle::Throttle;
@@ -32,7 +32,7 @@ const LONGEST_DELAY: Duration = Duration::from_secs(180);
 /// How long a worker goes on after it is told to stop. Supervisors commonly kill a process 10 s after asking it.
 pub const LAST_CHANCE: Duration = Duration::from_secs(5);
 
-/// Pushes one queue. It writes neither the state nor the registry.
+/// Pushes one queue. It does not write the state, and changes no value in the registry.
 pub struct Worker {
     queue: Queue,
     sender: Sender,
@@ -173,13 +173,9 @@ impl Worker {
     fn send_snapshot(&mut self, is_last: bool) -> Result<bool, Retry> {
         self.submit_report();
         let Some(snapshots) = &mut self.snapshots else { return Ok(false) };
-        // The values are read first. Whatever is in the registry was committed before, together with its start.
-        let values = snapshots.values(&lock(&self.registry), is_last, self.clock.now());
-        let starts = match self.state.unsent_starts(self.queue.destination) {
-            Ok(starts) => starts,
-            Err(error) => return Err(self.cannot_read(&error)),
-        };
-        let time_series = snapshots.time_series(values, &starts);
+        let now = self.clock.now();
+        let mut values = snapshots.values(&lock(&self.registry), is_last, now);
+        let time_series = snapshots.time_series(&mut values);
         let batches = snapshots.encode(&time_series);
 
         let mut losses = Losses::default();
@@ -189,13 +185,15 @@ impl Worker {
             // A server that objects to one series may have kept the others, which must not stay at their start.
             if !matches!(outcome, Outcome::Rejected { cause: Rejection::NotAdmitted | Rejection::InTheFuture, .. }) {
                 some.iter().for_each(|time_series| snapshots.note_arrival(time_series));
-                let series = some.iter().map(|time_series| &time_series.series);
-                self.report.sent_starts.extend(series.filter(|series| starts.contains_key(series)).cloned());
+                let first_samples = some.iter().filter_map(|sent| values.first_samples.remove(&sent.series));
+                self.report.first_samples.extend(first_samples);
             }
             ControlFlow::Continue(())
         });
         self.log_losses(losses);
-        sent.map(|()| !self.report.sent_starts.is_empty())
+        sent?;
+        lock(&self.registry).note_read(Consumer::Push(self.queue.destination), now);
+        Ok(!self.report.first_samples.is_empty())
     }
 
     fn submit_report(&mut self) {

@@ -1,18 +1,23 @@
 //! Counts each fact once, commits it, and only then shows the new totals. Nothing else writes the state or the registry.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use compact_str::ToCompactString;
 
 use super::roots::Roots;
-use super::startup::Startup;
 use crate::config::Config;
 use crate::encode::{Batch, BatchEncoder};
 use crate::lock;
 use crate::metrics::exporter::{self, Health};
-use crate::metrics::{CardinalityLimiter, Deltas, Registry, RequestSamples, Series, Update, Value, pushing};
-use crate::model::{Clock, DAY, DropCause, Millis, Queue, SessionKey};
+use crate::metrics::{
+    CardinalityLimiter, Consumer, Deltas, Level, PendingRequest, Registry, RegistryOptions, RequestSamples, Series,
+    Total, Value, pushing,
+};
+use crate::model::{Clock, DAY, DropCause, Fact, MINUTE, Millis, Name, Queue, SessionKey};
 use crate::push::Report;
-use crate::session::{FactBatch, SessionSnapshot, SubagentSpawn};
+use crate::session::{FactBatch, Origin, SessionSnapshot, SubagentSpawn};
 use crate::storage::{Changes, Delivery, Error, Meta, OutboxConfig, SessionRecord, State, StoredBatch};
 use crate::tail::{Finder, Fingerprint, PathKey};
 use crate::throttle::Throttle;
@@ -23,6 +28,12 @@ const MAX_UNWRITTEN_BYTES: usize = 16 << 20;
 /// One start without a destination's URL must not cost its backlog.
 const KEEP_UNUSED_QUEUES_FOR: Millis = 7 * DAY;
 
+/// A clock that goes back by more than this was wrong before.
+const MAX_CLOCK_JITTER: Millis = MINUTE;
+
+/// The time of the last scrape is written when it has moved this far.
+const SAVE_SCRAPE_EVERY: Millis = 5 * MINUTE;
+
 pub struct AggregatorOptions {
     pub state_folder: PathBuf,
     /// Where a new state starts counting. `None` is now.
@@ -31,6 +42,8 @@ pub struct AggregatorOptions {
     pub encoder: BatchEncoder,
     /// The most bytes that may wait for each destination.
     pub backlog_limit: u64,
+    /// The longest interval of any scraper.
+    pub scrape_interval: Duration,
     pub config: Arc<Config>,
     pub clock: Clock,
 }
@@ -42,8 +55,10 @@ pub struct Aggregator {
     meta: Meta,
     roots: Roots,
     registry: Arc<Mutex<Registry>>,
-    /// `None` once this process has caught up with the stores.
-    startup: Option<Startup>,
+    /// Totals are shown only once this process has caught up with the stores.
+    shows_totals: bool,
+    /// Whether an earlier run has counted any session.
+    has_counted: bool,
     /// What has been counted and has yet to pass the limiter.
     deltas: Deltas,
     limiter: CardinalityLimiter,
@@ -58,21 +73,40 @@ impl Aggregator {
         let now = options.clock.now();
         let limits = options.config.limits.clone();
         let outbox = OutboxConfig { queues: options.encoder.queues.clone(), max_bytes: options.backlog_limit };
-        let mut state = State::open(&options.state_folder, options.count_from.unwrap_or(now), outbox, now)?;
-        let meta = state.meta()?;
-        let totals = state.totals()?;
-        let live = totals.iter().map(|total| (total.series.clone(), total.last_added)).collect();
-
-        let mut registry = Registry::new(&limits, meta.id.clone(), meta.count_from);
-        registry.health.config_loaded_at = now;
-        registry.backlogs = state.backlogs()?;
-        for (session, request) in state.unseen_requests()? {
-            registry.enqueue_request(&session, request, false, now);
+        let consumers = outbox.consumers();
+        let state = State::open(&options.state_folder, options.count_from.unwrap_or(now), outbox, now)?;
+        let mut meta = state.meta()?;
+        if !meta.caught_up {
+            meta.reads_past |= meta.count_from < meta.created;
+        } else if meta.is_restored {
+            tracing::warn!(
+                "the state was restored or copied. It keeps its totals, and shows them as new series with the label \
+                 generation=\"{now}\""
+            );
+            meta.generation = Some(now);
+            meta.reads_past = true;
         }
-        // On a full disk the first samples cannot be removed, and so must not be used.
-        let unseen = state.take_unseen_first_samples().unwrap_or_default();
+        let totals = state.totals()?;
+        let has_counted = totals.iter().any(|(total, _)| total.series.metric.level != Level::Exporter);
+        let live = totals.into_iter().map(|(total, last_added)| (total.series, last_added)).collect();
+
+        let mut registry = Registry::new(RegistryOptions {
+            limits,
+            scrape_interval: options.scrape_interval.as_millis() as Millis,
+            consumers,
+            generation: meta.generation.map(|time| time.to_compact_string()),
+            last_scrape: meta.last_scrape,
+        });
+        registry.health.config_loaded_at = now;
+        registry.health.state_id = meta.id.clone();
+        registry.health.count_from = meta.count_from;
+        registry.backlogs = state.backlogs()?;
+        for (key, request) in state.pending_requests()? {
+            registry.enqueue_request(&key, &state.session(&key)?.unwrap_or_default().label(&key), request, now);
+        }
         let mut aggregator = Self {
-            startup: Some(Startup::new(&meta, totals, unseen)),
+            shows_totals: false,
+            has_counted,
             roots: Roots::of(&state)?,
             deltas: Deltas::new(options.encoder.takes_genai_metrics()),
             limiter: CardinalityLimiter::new(limits, live, state.label_uses()?),
@@ -135,44 +169,93 @@ impl Aggregator {
     }
 
     /// Notes the roots that the finder saw in a poll that began at `time`.
-    pub(super) fn note_look(&mut self, finder: &Finder, time: Millis) {
+    pub(super) fn note_look(&mut self, finder: &Finder, time: Millis) -> Result<(), Error> {
+        self.follow_clock_back()?;
         self.roots.note_look(finder.stores(), finder.roots(), time, self.meta.count_from, &mut self.changes);
+        Ok(())
     }
 
-    /// Counts those facts that are new and do not belong to `backfill`. The gateway's facts have no `session_path`.
-    pub(super) fn count(&mut self, batch: FactBatch, session_path: Option<&Path>) -> Result<(), Error> {
+    /// If the clock was ahead and has been put right, counts from now what it had put off until a later time.
+    fn follow_clock_back(&mut self) -> Result<(), Error> {
+        let now = self.options.clock.now();
+        let latest = self.roots.last_look().unwrap_or(self.meta.created);
+        if latest - now <= MAX_CLOCK_JITTER {
+            return Ok(());
+        }
+        tracing::warn!(
+            "the clock has gone back by {} minutes or more. Events count from now on, even where the earlier time had \
+             set a later start",
+            (latest - now) / MINUTE
+        );
+        let times = now..=latest;
+        self.roots.revoke(&times);
+        let sessions = self.changes.sessions.values_mut().map(|record| &mut record.count_from);
+        let roots = self.changes.roots.iter_mut().map(|(_, count_from)| count_from);
+        let starts = sessions.chain(roots).chain([&mut self.meta.count_from, &mut self.meta.created]);
+        starts.filter(|start| times.contains(start)).for_each(|start| *start = now);
+        lock(&self.registry).health.count_from = self.meta.count_from;
+        self.changes.revoked_times = Some(times);
+        self.commit()
+    }
+
+    /// Counts those facts that are new and do not belong to `backfill`.
+    pub(super) fn count(&mut self, batch: FactBatch) -> Result<(), Error> {
+        self.follow_clock_back()?;
         let FactBatch { header, origin, labels, last_activity, mut facts, .. } = batch;
-        let AggregatorOptions { encoder, config, clock, .. } = &self.options;
-        let before = self.session(&header.key)?.unwrap_or_else(|| SessionRecord {
-            count_from: session_path.and_then(|path| self.roots.count_from(path)).unwrap_or(self.meta.count_from),
-            ..SessionRecord::default()
-        });
+        let before = match self.session(&header.key)? {
+            Some(record) => record,
+            None => self.new_session(&header.key, &origin)?,
+        };
         let mut record = SessionRecord { delegated_by: header.delegated_by().cloned(), ..before.clone() };
         facts.iter().filter(|fact| before.marks.is_new(fact)).for_each(|fact| origin.warn_of_skip(&header, fact));
         record.marks.advance(&facts, last_activity);
         if record != before {
             self.changes.sessions.insert(header.key.clone(), record);
         }
-        if encoder.has_traces() {
+        if self.options.encoder.has_traces() {
             self.changes.spawns.extend(facts.iter().filter_map(|fact| SubagentSpawn::of(&header, fact)));
         }
 
-        facts.retain(|fact| fact.time >= before.count_from);
-        let now = clock.now();
-        let mut registry = lock(&self.registry);
-        for fact in &facts {
-            // A request that was counted may still have missed its scrape, as when the exporter was restarted.
-            if let Some(request) = RequestSamples::of(fact).filter(|request| request.time > before.delivered) {
-                registry.enqueue_request(&header.key, request, before.marks.is_new(fact) && self.meta.caught_up, now);
-            }
+        facts.retain(|fact| fact.time >= before.count_from && before.marks.is_new(fact));
+        // An earlier run may have caught up without counting, because it could not read the store.
+        if !self.shows_totals && !self.has_counted && facts.iter().any(|fact| fact.time < self.meta.created) {
+            self.meta.reads_past = true;
         }
-        drop(registry);
+        let label = before.label(&header.key);
+        self.enqueue_requests(&header.key, &label, &facts);
 
-        facts.retain(|fact| before.marks.is_new(fact));
+        let AggregatorOptions { encoder, config, .. } = &self.options;
         self.deltas.add(&facts, &header, &labels, &config.prices);
         let mut batches = encoder.traces(&header, &labels, &facts, &config.prices);
-        batches.extend(encoder.request_samples(&header, &facts));
+        batches.extend(encoder.request_samples(&label, &facts));
         self.queue_batches(batches)
+    }
+
+    fn new_session(&self, key: &SessionKey, origin: &Origin) -> Result<SessionRecord, Error> {
+        let created_at = |created_at| SessionKey { created_at, ..key.clone() };
+        let namesakes = created_at(Millis::MIN)..=created_at(Millis::MAX);
+        let from_root = match origin {
+            Origin::Log(path) => self.roots.count_from(path),
+            Origin::Sender(_) => None,
+        };
+        Ok(SessionRecord {
+            count_from: from_root.unwrap_or(self.meta.count_from),
+            is_namesake: self.changes.sessions.range(namesakes.clone()).next().is_some()
+                || self.state.has_session_among(namesakes)?,
+            ..SessionRecord::default()
+        })
+    }
+
+    fn enqueue_requests(&mut self, key: &SessionKey, label: &Name, facts: &[Fact]) {
+        let now = self.options.clock.now();
+        let mut registry = lock(&self.registry);
+        for samples in facts.iter().filter_map(RequestSamples::of) {
+            if !samples.is_too_old(now) {
+                registry.enqueue_request(key, label, PendingRequest { samples, slot: None }, now);
+            } else if !self.meta.reads_past {
+                registry.drop_request();
+            }
+        }
     }
 
     fn queue_batches(&mut self, batches: Vec<(Queue, Batch)>) -> Result<(), Error> {
@@ -205,11 +288,10 @@ impl Aggregator {
         self.limiter.add(series, &Value::of(count as f64), self.options.clock.now());
     }
 
-    pub(super) fn take_report(&mut self, Report { queue, deliveries, sent_starts, counts }: Report) {
+    pub(super) fn take_report(&mut self, Report { queue, deliveries, first_samples, counts }: Report) {
         self.changes.deliveries.extend(deliveries.into_iter().map(|(id, delivery)| (id, (queue, delivery))));
-        if !sent_starts.is_empty() {
-            self.changes.sent_starts.entry(queue.destination).or_default().extend(sent_starts);
-        }
+        let consumer = Consumer::Push(queue.destination);
+        self.changes.delivered_first_samples.extend(first_samples.into_iter().map(|series| (series, consumer)));
         counts.into_iter().for_each(|(series, count)| self.add(series, count.into()));
     }
 
@@ -223,18 +305,27 @@ impl Aggregator {
         self.changes.caught_up = !self.shows_totals();
     }
 
-    /// Takes from the registry which requests the scrapers have seen, and how many they have missed.
-    pub(super) fn review_scrapes(&mut self) -> Result<(), Error> {
+    /// Takes from the registry what scrapers have got, and what they have missed.
+    pub(super) fn review_scrapes(&mut self) {
+        let now = self.options.clock.now();
         let mut registry = lock(&self.registry);
-        let delivered = registry.expire(self.options.clock.now());
-        let dropped = registry.take_dropped_requests();
-        drop(registry);
-        self.add(Series::of(exporter::DroppedRequests {}), dropped);
-        for (key, time) in delivered {
-            let Some(record) = self.session(&key)? else { continue };
-            self.changes.sessions.insert(key, SessionRecord { delivered: time.max(record.delivered), ..record });
+        registry.expire(now);
+        let first_samples = registry.scraped_first_samples(now);
+        self.changes.delivered_first_samples.extend(first_samples.map(|series| (series.clone(), Consumer::Scrapers)));
+        if let Some(time) = registry.last_scrape()
+            && self.meta.last_scrape.is_none_or(|saved| (time - saved).abs() >= SAVE_SCRAPE_EVERY)
+        {
+            self.meta.last_scrape = Some(time);
+            self.roots.save_look(&mut self.changes);
         }
-        Ok(())
+        drop(registry);
+        self.take_request_changes(now);
+    }
+
+    fn take_request_changes(&mut self, now: Millis) {
+        let (requests, dropped) = lock(&self.registry).take_request_changes(now);
+        self.changes.requests.extend(requests);
+        self.add(Series::of(exporter::DroppedRequests {}), dropped);
     }
 
     pub(super) fn has_changes(&self) -> bool {
@@ -242,7 +333,7 @@ impl Aggregator {
     }
 
     pub(super) fn shows_totals(&self) -> bool {
-        self.startup.is_none()
+        self.shows_totals
     }
 
     pub(super) fn is_unwritable(&self) -> bool {
@@ -255,12 +346,14 @@ impl Aggregator {
             return Ok(());
         }
         let now = self.options.clock.now();
+        self.take_request_changes(now);
+        self.limiter.delivered_until = lock(&self.registry).delivered_until(now);
         for (series, value) in self.deltas.take() {
             self.limiter.add(series, &value, now);
         }
         self.roots.save_look(&mut self.changes);
-        let updates = match self.state.commit(&self.limiter.changes, &self.changes, now) {
-            Ok(updates) => updates,
+        let totals = match self.state.commit(&self.meta, &self.limiter.changes, &self.changes, now) {
+            Ok(totals) => totals,
             Err(Error::Database(error)) => return self.note_unwritable(&error),
             Err(error) => return Err(error),
         };
@@ -268,20 +361,21 @@ impl Aggregator {
             tracing::info!("the state can be written again");
         }
         self.unwritten_bytes = 0;
-        self.log_full_backlogs(&updates);
+        self.log_full_backlogs(&totals);
 
         let backlogs = self.state.backlogs()?;
         let mut registry = lock(&self.registry);
         registry.backlogs = backlogs;
-        for update in updates {
-            match &mut self.startup {
-                Some(startup) => startup.hold_back(update),
-                None => registry.publish(update, now),
-            }
+        let changes = std::mem::take(&mut self.changes);
+        for (series, consumer) in &changes.delivered_first_samples {
+            registry.end_first_sample(series, *consumer);
+        }
+        if self.shows_totals {
+            totals.into_iter().for_each(|total| registry.publish(total, now));
         }
         std::mem::take(&mut self.limiter.changes).retired.iter().for_each(|series| registry.retire(series));
         drop(registry);
-        if std::mem::take(&mut self.changes).caught_up { self.finish_startup() } else { Ok(()) }
+        if changes.caught_up { self.start_showing_totals() } else { Ok(()) }
     }
 
     fn note_unwritable(&mut self, error: &rusqlite::Error) -> Result<(), Error> {
@@ -291,14 +385,15 @@ impl Aggregator {
             );
         }
         // The totals of an earlier run are on disk already, so they can be shown.
-        if self.changes.caught_up && self.meta.caught_up { self.finish_startup() } else { Ok(()) }
+        let were_shown = self.meta.caught_up && !self.meta.reads_past;
+        if self.changes.caught_up && were_shown { self.start_showing_totals() } else { Ok(()) }
     }
 
-    fn log_full_backlogs(&mut self, updates: &[Update]) {
+    fn log_full_backlogs(&mut self, totals: &[Total]) {
         for &queue in &self.options.encoder.queues {
             let dropped = pushing::dropped(queue, DropCause::BacklogFull);
-            if let Some(update) =
-                updates.iter().find(|update| update.series == dropped && update.after != update.before)
+            // The counter starts at 0 with the queue's worker, and changes only when something is dropped.
+            if let Some(total) = totals.iter().find(|total| total.series == dropped && !total.value.is_zero())
                 && self.throttle.allows(queue.to_string())
             {
                 tracing::error!(
@@ -306,19 +401,22 @@ impl Aggregator {
                      --push.backlog-limit gives it more room, if the disk has any",
                     queue.destination.into_str(),
                     queue.signal.into_str(),
-                    update.after.number
+                    total.value.number
                 );
             }
         }
     }
 
-    fn finish_startup(&mut self) -> Result<(), Error> {
-        let Some(startup) = self.startup.take() else { return Ok(()) };
+    fn start_showing_totals(&mut self) -> Result<(), Error> {
+        if std::mem::replace(&mut self.shows_totals, true) {
+            return Ok(());
+        }
         self.meta.caught_up = true;
+        self.meta.reads_past = false;
         let totals = self.state.totals()?;
         let now = self.options.clock.now();
         let mut registry = lock(&self.registry);
-        startup.finish(totals).for_each(|update| registry.publish(update, now));
+        totals.into_iter().for_each(|(total, _)| registry.publish(total, now));
         Ok(())
     }
 
@@ -328,22 +426,17 @@ impl Aggregator {
         sessions: Vec<SessionSnapshot>,
         update_health: impl FnOnce(&mut Health),
     ) -> Result<(), Error> {
-        let lineages =
-            sessions.iter().map(|session| self.state.lineage(&session.header)).collect::<Result<Vec<_>, _>>()?;
+        let mut described = Vec::new();
+        for session in sessions {
+            let key = &session.header.key;
+            let label = self.session(key)?.unwrap_or_default().label(key);
+            described.push((self.state.lineage(&session.header)?, label, session));
+        }
         let mut registry = lock(&self.registry);
-        for (session, lineage) in sessions.into_iter().zip(lineages) {
-            registry.show_session(session, lineage);
+        for (lineage, label, session) in described {
+            registry.show_session(session, label, lineage);
         }
         update_health(&mut registry.health);
         Ok(())
-    }
-
-    /// Keeps what scrapers have yet to see for the next start. Call it once nobody can scrape any more.
-    pub(super) fn close(mut self) {
-        let registry = lock(&self.registry);
-        let first_samples = registry.unseen_first_samples(self.options.clock.now());
-        if let Err(error) = self.state.keep_unseen(&first_samples, &registry.unseen_requests()) {
-            tracing::debug!("what scrapers have yet to see is not kept for the next start: {error}");
-        }
     }
 }

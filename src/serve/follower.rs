@@ -14,13 +14,13 @@ use super::read_queue::ReadQueue;
 use super::reader_pool::ReaderPool;
 use crate::config::Config;
 use crate::fold::Detail;
-use crate::metrics::{MAX_REQUEST_AGE, Registry, Series, exporter};
+use crate::metrics::{Registry, Series, exporter};
 use crate::model::{MINUTE, Millis};
 use crate::push::client::Client;
 use crate::push::{LAST_CHANCE, Worker};
-use crate::session::{ACTIVE_FOR, LogReader, SessionSnapshot};
+use crate::session::{LogReader, SessionSnapshot};
 use crate::storage::{Error, StateReader};
-use crate::tail::{Change, Finder, Fingerprint, PathKey, Store, Watcher};
+use crate::tail::{Change, Finder, PathKey, Store, Watcher};
 
 /// Short enough that a change shows within 5 s even if it takes two polls to find.
 pub const POLL_INTERVAL: Duration = Duration::from_secs(2);
@@ -54,8 +54,6 @@ pub struct Follower {
     inbox: Inbox,
     messages: Receiver<Message>,
     open_logs: HashMap<PathKey, OpenLog>,
-    /// Closed logs whose requests may still wait for a scrape, and until when. A restart must read those again.
-    recently_closed: HashMap<PathKey, (Fingerprint, Millis)>,
     /// The open logs whose gauges are out of date.
     changed: HashSet<PathKey>,
     /// A session was met that may be the parent of one that is shown.
@@ -80,7 +78,6 @@ impl Follower {
             readers: ReaderPool::new(inbox.clone()),
             push_workers: PushWorkers::default(),
             open_logs: HashMap::default(),
-            recently_closed: HashMap::default(),
             changed: HashSet::default(),
             has_new_session: false,
             ingested: Vec::new(),
@@ -181,7 +178,6 @@ impl Follower {
         if !self.push_workers.have_ended() {
             tracing::warn!("stopping before all was pushed; the rest goes out after the next start");
         }
-        self.aggregator.close();
         Ok(())
     }
 
@@ -196,7 +192,7 @@ impl Follower {
     /// Handles one message, if any comes by the deadline. Returns whether to go on.
     fn receive(&mut self, deadline: Instant) -> Result<bool, Error> {
         match self.messages.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-            Ok(Message::Facts(facts, session_path)) => self.aggregator.count(facts, session_path.as_deref())?,
+            Ok(Message::Facts(facts)) => self.aggregator.count(facts)?,
             Ok(Message::Read(results)) => {
                 self.queue.finish_group(results.iter().map(|result| result.change.key()));
                 results.into_iter().try_for_each(|result| self.take_read(result))?;
@@ -237,7 +233,7 @@ impl Follower {
     fn poll(&mut self) -> Result<(), Error> {
         let now = self.now();
         self.finder.poll(self.open_logs.values().map(|open| open.change.session_path.as_path()));
-        self.aggregator.note_look(&self.finder, now);
+        self.aggregator.note_look(&self.finder, now)?;
         // This comes first, so that a log that has just changed, as after the host slept, is not closed unread.
         self.queue_changes();
         self.has_polled = true;
@@ -247,9 +243,6 @@ impl Follower {
             reader.map_or(Ok(()), |reader| self.close_log(&change, reader))?;
         }
         self.queue_logs_with_old_config();
-        for (key, (fingerprint, _)) in self.recently_closed.extract_if(|_, (_, until)| *until <= now) {
-            self.aggregator.finish_log(key, Some(fingerprint));
-        }
         for key in self.finder.take_vanished() {
             self.aggregator.finish_log(key, None);
         }
@@ -257,7 +250,8 @@ impl Follower {
         for (series, count) in self.inbox.take_increments() {
             self.aggregator.add(series, count);
         }
-        self.aggregator.review_scrapes()
+        self.aggregator.review_scrapes();
+        Ok(())
     }
 
     fn queue_changes(&mut self) {
@@ -293,7 +287,7 @@ impl Follower {
 
     fn take_read(&mut self, result: ReadResult) -> Result<(), Error> {
         let ReadResult { change, reader, outcome, last_facts, bytes, took } = result;
-        last_facts.map_or(Ok(()), |facts| self.aggregator.count(facts, Some(&change.session_path)))?;
+        last_facts.map_or(Ok(()), |facts| self.aggregator.count(facts))?;
         self.aggregator.add(Series::of(exporter::ReadBytes {}), bytes);
         self.finder.note_reading(&change.session_path, outcome.as_ref().map(drop), took);
         let was_open = self.open_logs.remove(&change.key()).is_some();
@@ -322,17 +316,11 @@ impl Follower {
         Ok(())
     }
 
-    /// Drops a log's reader. The log counts as finished only once none of its requests could still be scraped.
+    /// Drops a log's reader. The log needs no more reading until it changes.
     fn close_log(&mut self, change: &Change, mut reader: Box<LogReader>) -> Result<(), Error> {
         let mut counted = Ok(());
-        reader.finish(|facts| counted = self.aggregator.count(facts, Some(&change.session_path)));
-        let last_event = reader.session().active_until(change.log.modified_ms()) - ACTIVE_FOR;
-        let requests_expire = last_event + MAX_REQUEST_AGE;
-        if self.now() < requests_expire {
-            self.recently_closed.insert(change.key(), (change.log.fingerprint(), requests_expire));
-        } else {
-            self.aggregator.finish_log(change.key(), Some(change.log.fingerprint()));
-        }
+        reader.finish(|facts| counted = self.aggregator.count(facts));
+        self.aggregator.finish_log(change.key(), Some(change.log.fingerprint()));
         counted
     }
 

@@ -1,6 +1,5 @@
 //! How other threads talk to the loop.
 
-use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -21,8 +20,7 @@ const CAPACITY: usize = 32;
 pub type OnCommit = Box<dyn FnOnce() + Send>;
 
 pub enum Message {
-    /// Some facts, with their session's folder if they come from a store.
-    Facts(FactBatch, Option<PathBuf>),
+    Facts(FactBatch),
     Read(Vec<ReadResult>),
     /// The gateway has taken a batch of this session.
     Ingested(Box<SessionSnapshot>, OnCommit),
@@ -70,7 +68,7 @@ impl Inbox {
 
     /// Has the new ones among these facts counted.
     pub fn count(&self, facts: FactBatch) {
-        self.send(Message::Facts(facts, None));
+        self.send(Message::Facts(facts));
     }
 
     /// Has a session's gauges shown, and `on_commit` called after the next commit.

@@ -9,7 +9,6 @@ mod push_workers;
 mod read_queue;
 mod reader_pool;
 mod roots;
-mod startup;
 
 pub use aggregator::{Aggregator, AggregatorOptions};
 pub use follower::{Follower, POLL_INTERVAL};

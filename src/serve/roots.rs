@@ -1,6 +1,7 @@
 //! Decides from which time each root of a store is counted, so that the past of a new one never arrives as a burst.
 
 use std::convert::Infallible;
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use foldhash::HashMap;
@@ -58,6 +59,16 @@ impl Roots {
         if self.saved_look.is_none_or(|saved| (time - saved).abs() >= SAVE_LOOK_EVERY) {
             self.save_look(changes);
         }
+    }
+
+    pub fn last_look(&self) -> Option<Millis> {
+        self.last_look
+    }
+
+    /// Takes back the looks at these times, which a wrong clock gave. The first of them is now.
+    pub fn revoke(&mut self, times: &RangeInclusive<Millis>) {
+        self.count_from.values_mut().filter(|time| times.contains(time)).for_each(|time| *time = *times.start());
+        self.last_look = self.last_look.and(Some(*times.start()));
     }
 
     /// Has the time of the last look written with these changes.

@@ -23,7 +23,7 @@ impl NameMatch {
     fn of(name: &str, key: &SessionKey) -> Option<Self> {
         let label = key.label();
         let ids = [key.id.as_str(), names::bare_id(&key.id)];
-        if label == name {
+        if label == name || key.dated_label() == name {
             Some(Self::Label)
         } else if ids.contains(&name) {
             Some(Self::Id)

@@ -7,6 +7,7 @@ mod headers;
 mod index;
 mod lineage;
 mod log_reader;
+mod marks;
 mod reader;
 mod scan;
 mod skips;
@@ -19,10 +20,11 @@ pub use breaks::{BreakGroup, Breaks};
 pub use index::{NameMatch, SessionIndex};
 pub use lineage::{Lineage, Relative, parent_in};
 pub use log_reader::{LogReader, contain_panic};
+pub use marks::Marks;
 pub use reader::{
     ACTIVE_FOR, FactBatch, LineError, Origin, SENDER_LABEL, SessionLabels, SessionReader, SessionSnapshot,
 };
-pub use scan::{Scan, Scanned, furthest_copy, latest_after, scan};
+pub use scan::{Scan, Scanned, furthest_copy, latest_after, scan, scan_copies};
 pub use spawn::{Subagent, SubagentSpawn};
 pub use summary::{Progress, Summary};
 pub use totals::Totals;

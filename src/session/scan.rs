@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::log_reader::LogReader;
+use super::marks::Marks;
 use super::reader::FactBatch;
 use super::summary::Summary;
 use crate::config::Config;
@@ -15,39 +16,66 @@ use crate::tail::{LogError, LogFile};
 
 /// A session, and what was gathered from its facts.
 pub struct Scanned<T> {
+    /// The copy that got furthest.
     pub log: LogFile,
+    /// The other copies. The totals include what happened only in one of those.
+    pub copies: Vec<LogFile>,
     pub summary: Box<Summary>,
     pub gathered: T,
 }
 
 /// What some logs hold.
 pub struct Scan<T> {
-    /// In order of key. Of several copies of a session, only the one that got furthest is here.
+    /// In order of key. A session with several copies is here once.
     pub sessions: Vec<Scanned<T>>,
     /// In order of path.
     pub errors: Vec<LogError>,
-    /// Whether any log was left out as a copy of another.
+    /// Whether any session had several copies. `gather` has then seen some of its facts more than once.
     pub had_copies: bool,
 }
 
 /// Reads each log. `gather` gets its facts, and `on_read` gets the log once it is done.
 pub fn scan<T: Default + Send>(
-    mut logs: Vec<LogFile>,
+    logs: Vec<LogFile>,
+    config: &Arc<Config>,
+    gather: impl Fn(&mut T, FactBatch) + Sync,
+    on_read: impl Fn(&LogFile) + Sync,
+) -> Scan<T> {
+    let alone = logs.into_iter().map(|log| vec![log]).collect();
+    let Scan { sessions: logs, errors, .. } = scan_copies(alone, config, &gather, on_read);
+    let mut sessions: Vec<Scanned<T>> = Vec::with_capacity(logs.len());
+    for scanned in logs {
+        match sessions.last_mut().filter(|furthest| furthest.summary.key == scanned.summary.key) {
+            Some(furthest) => furthest.copies.push(scanned.log),
+            None => sessions.push(scanned),
+        }
+    }
+    // Copies are rare, and reading them again is cheaper than keeping every session's facts.
+    let copied: Vec<_> = sessions.iter().filter(|scanned| !scanned.copies.is_empty()).map(Scanned::logs).collect();
+    let had_copies = !copied.is_empty();
+    for merged in scan_copies(copied, config, &gather, |_| {}).sessions {
+        if let Ok(index) = sessions.binary_search_by_key(&&merged.summary.key, |scanned| &scanned.summary.key) {
+            sessions[index] = merged;
+        }
+    }
+    Scan { sessions, errors, had_copies }
+}
+
+/// As [`scan`], for sessions whose [logs](Scanned::logs) are known. `gather` gets each fact once.
+pub fn scan_copies<T: Default + Send>(
+    mut sessions: Vec<Vec<LogFile>>,
     config: &Arc<Config>,
     gather: impl Fn(&mut T, FactBatch) + Sync,
     on_read: impl Fn(&LogFile) + Sync,
 ) -> Scan<T> {
     // With the largest first, no thread is left alone with a large log at the end.
-    logs.sort_by_key(|log| Reverse(log.size));
-    let read = |log: LogFile| {
-        let mut reader = LogReader::new(config.clone(), Detail::Counts);
-        let mut gathered = T::default();
-        let outcome = reader.read_once(&log, |batch| gather(&mut gathered, batch));
-        on_read(&log);
-        let scanned = reader.summary().map(|summary| Scanned { log, summary: Box::new(summary), gathered });
-        (scanned, outcome.err())
+    sessions.sort_by_key(|logs| Reverse(logs[0].size));
+    let read = |logs: Vec<LogFile>| {
+        let read = read_session(logs.clone(), config, &gather);
+        logs.iter().for_each(&on_read);
+        read
     };
-    let (sessions, errors): (Vec<_>, Vec<_>) = logs.into_iter().par_bridge().map(read).unzip();
+    let (sessions, errors): (Vec<_>, Vec<_>) = sessions.into_iter().par_bridge().map(read).unzip();
 
     let mut errors: Vec<_> = errors.into_iter().flatten().collect();
     errors.sort_by(|a, b| a.path.cmp(&b.path));
@@ -55,9 +83,46 @@ pub fn scan<T: Default + Send>(
     sessions.sort_by_cached_key(|scanned| {
         (scanned.summary.key.clone(), Reverse((scanned.summary.progress(), scanned.log.size)))
     });
-    let found = sessions.len();
-    sessions.dedup_by(|a, b| a.summary.key == b.summary.key);
-    Scan { had_copies: sessions.len() < found, sessions, errors }
+    Scan { sessions, errors, had_copies: false }
+}
+
+/// Reads the first log whole, and of the others what happened only there.
+fn read_session<T: Default>(
+    mut logs: Vec<LogFile>,
+    config: &Arc<Config>,
+    gather: &impl Fn(&mut T, FactBatch),
+) -> (Option<Scanned<T>>, Vec<LogError>) {
+    let log = logs.remove(0);
+    let copies = logs;
+    let mut gathered = T::default();
+    let mut marks = Marks::default();
+    let mut reader = LogReader::new(config.clone(), Detail::Counts);
+    let outcome = reader.read_once(&log, |batch| {
+        if !copies.is_empty() {
+            marks.advance(&batch.facts, batch.last_activity);
+        }
+        gather(&mut gathered, batch);
+    });
+    let mut errors = Vec::from_iter(outcome.err());
+    let Some(mut summary) = reader.summary().map(Box::new) else { return (None, errors) };
+    for copy in &copies {
+        let outcome = LogReader::new(config.clone(), Detail::Counts).read_once(copy, |mut batch| {
+            let before = marks.clone();
+            marks.advance(&batch.facts, batch.last_activity);
+            batch.facts.retain(|fact| before.is_new(fact));
+            batch.facts.iter().for_each(|fact| summary.totals.add(fact, &config.prices));
+            gather(&mut gathered, FactBatch { is_first: false, ..batch });
+        });
+        errors.extend(outcome.err());
+    }
+    (Some(Scanned { log, copies, summary, gathered }), errors)
+}
+
+impl<T> Scanned<T> {
+    /// All copies of the session, the furthest first.
+    pub fn logs(&self) -> Vec<LogFile> {
+        [&self.log].into_iter().chain(&self.copies).cloned().collect()
+    }
 }
 
 impl Scan<()> {

@@ -4,24 +4,23 @@
 
 mod error;
 mod id;
+mod location;
 mod logs;
-mod marks;
 mod meta;
 mod migrations;
 mod open;
 mod outbox;
 mod reader;
+mod requests;
 mod roots;
 mod rows;
 mod sessions;
 mod spawns;
 mod state;
 mod totals;
-mod unseen;
 
 pub use error::{Error, ErrorInFolder};
 pub use id::create_folder;
-pub use marks::Marks;
 pub use meta::Meta;
 pub use open::is_locked;
 pub use open::private_file;
@@ -30,4 +29,3 @@ pub use reader::StateReader;
 pub use roots::earliest_above;
 pub use sessions::SessionRecord;
 pub use state::{Changes, State, state_id};
-pub use totals::StoredTotal;

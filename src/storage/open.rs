@@ -3,20 +3,19 @@
 use std::fs::{File, OpenOptions, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 
 use super::error::Error;
 use super::id::{self, create_folder};
+use super::location::{self, DATABASE, Location};
 use super::migrations::{FORMAT_VERSION, migrate};
 use crate::model::Millis;
 
 /// "DSHX"
 const APPLICATION_ID: i32 = 0x4453_4858;
 
-const DATABASE: &str = "state.db";
 const LOCK: &str = "lock";
 const JOURNAL: &str = "state.db-wal";
 
@@ -53,12 +52,6 @@ fn database_path(folder: &Path) -> Result<PathBuf, Error> {
     Ok(folder.join(DATABASE))
 }
 
-/// When the database's file was made, in nanoseconds. 0 on a file system that does not say.
-pub fn birth(folder: &Path) -> i64 {
-    let born = folder.join(DATABASE).metadata().and_then(|file| file.created()).ok();
-    born.and_then(|born| born.duration_since(UNIX_EPOCH).ok()).map_or(0, |since| since.as_nanos() as i64)
-}
-
 /// Opens the database of a locked folder, and brings it to the current format. A new one starts counting at `count_from`.
 pub fn database(folder: &Path, count_from: Millis, now: Millis) -> Result<Connection, Error> {
     let path = database_path(folder)?;
@@ -76,6 +69,8 @@ pub fn database(folder: &Path, count_from: Millis, now: Millis) -> Result<Connec
     verify(&database)?;
 
     if version == 0 {
+        // The number of a state that was lost says nothing about the new one.
+        location::note_commit(folder, 0)?;
         // The file then shrinks as a backlog drains. It cannot be turned on later.
         database.execute_batch("PRAGMA auto_vacuum = FULL")?;
     }
@@ -86,7 +81,7 @@ pub fn database(folder: &Path, count_from: Millis, now: Millis) -> Result<Connec
     )?;
     if version < FORMAT_VERSION {
         let id = if version == 0 { id::reserved(folder)? } else { Default::default() };
-        let born = birth(folder);
+        let born = Location::of(folder).born;
         migrate(&mut database, move |new| {
             new.execute("INSERT INTO meta VALUES (?, ?, 0, ?, ?)", (count_from, now, id.as_str(), born))?;
             new.pragma_update(None, "application_id", APPLICATION_ID)

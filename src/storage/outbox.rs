@@ -6,7 +6,7 @@ use strum::VariantArray;
 
 use super::rows::{all_rows, execute, from_json, to_json};
 use crate::encode::Batch;
-use crate::metrics::{Series, pushing};
+use crate::metrics::{Consumer, Series, pushing};
 use crate::model::{Destination, DropCause, Millis, Queue, Signal};
 
 /// The queues in use, and the most bytes that may wait for each destination.
@@ -14,6 +14,14 @@ use crate::model::{Destination, DropCause, Millis, Queue, Signal};
 pub struct OutboxConfig {
     pub queues: Vec<Queue>,
     pub max_bytes: u64,
+}
+
+impl OutboxConfig {
+    /// Scrapers, and each destination that is sent metrics.
+    pub fn consumers(&self) -> Vec<Consumer> {
+        let metrics = self.queues.iter().filter(|queue| queue.signal == Signal::Metrics);
+        metrics.map(|queue| Consumer::Push(queue.destination)).chain([Consumer::Scrapers]).collect()
+    }
 }
 
 /// A batch whose body is compressed, as the outbox keeps it.

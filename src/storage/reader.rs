@@ -2,27 +2,26 @@
 
 use std::path::Path;
 
-use foldhash::HashMap;
 use rusqlite::Connection;
 
 use super::error::Error;
+use super::location::Location;
 use super::meta::Meta;
 use super::outbox::{self, QueuedBatch};
-use super::{open, roots, sessions, spawns, totals};
-use crate::metrics::{Series, Value};
-use crate::model::{Destination, Millis, Queue, SessionKey};
+use super::{open, roots, sessions, spawns};
+use crate::model::{Millis, Queue, SessionKey};
 use crate::session::{Subagent, SubagentSpawn};
 
 /// A connection that cannot write. It sees what has been committed.
 pub struct StateReader {
     database: Connection,
-    born: i64,
+    location: Location,
 }
 
 impl StateReader {
     /// `None` if the folder has no state. A state in an older format gives only its [`Meta`].
     pub fn open(folder: &Path) -> Result<Option<Self>, Error> {
-        Ok(open::read_only(folder)?.map(|database| Self { database, born: open::birth(folder) }))
+        Ok(open::read_only(folder)?.map(|database| Self { database, location: Location::of(folder) }))
     }
 
     /// See [`open::verify`].
@@ -31,7 +30,7 @@ impl StateReader {
     }
 
     pub fn meta(&self) -> Result<Meta, Error> {
-        Ok(Meta::read(&self.database, self.born)?)
+        Ok(Meta::read(&self.database, self.location)?)
     }
 
     /// From which time `serve` counts the session in this log. Earlier facts belong to `backfill`. `None` if `serve`
@@ -58,11 +57,6 @@ impl StateReader {
     /// See [`outbox::page`].
     pub fn queued(&self, queue: Queue, after: i64, max_bytes: usize) -> Result<Vec<QueuedBatch>, Error> {
         Ok(outbox::page(&self.database, queue, after, max_bytes)?)
-    }
-
-    /// See [`totals::unsent_starts`].
-    pub fn unsent_starts(&self, destination: Destination) -> Result<HashMap<Series, Value>, Error> {
-        Ok(totals::unsent_starts(&self.database, destination)?)
     }
 
     /// See [`Subagent::spawn_chain`].

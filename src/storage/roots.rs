@@ -1,5 +1,6 @@
 //! The table that says from which time `serve` counts the sessions under each root of a store.
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use rusqlite::{Connection, OptionalExtension};
@@ -37,4 +38,13 @@ pub fn write(database: &Connection, PathKey(key): PathKey, count_from: Millis) -
 
 pub fn last_look(database: &Connection) -> rusqlite::Result<Option<Millis>> {
     database.prepare_cached("SELECT last_look FROM meta")?.query_row([], |row| row.get(0))
+}
+
+/// Moves the times in this range, from which roots and sessions are counted, to its start.
+pub fn move_back(database: &Connection, times: &RangeInclusive<Millis>) -> rusqlite::Result<()> {
+    for table in ["roots", "sessions"] {
+        let statement = format!("UPDATE {table} SET count_from = ?1 WHERE count_from BETWEEN ?1 AND ?2");
+        database.execute(&statement, [times.start(), times.end()])?;
+    }
+    Ok(())
 }

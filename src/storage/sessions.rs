@@ -4,11 +4,10 @@ use std::ops::RangeInclusive;
 
 use rusqlite::{Connection, OptionalExtension, Row};
 
-use super::marks::Marks;
 use super::rows::{execute, from_json, session_key, to_json};
 use crate::fold;
 use crate::model::{Millis, Name, SessionKey};
-use crate::session::Relative;
+use crate::session::{Marks, Relative};
 
 /// What is kept of a session.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -18,16 +17,28 @@ pub struct SessionRecord {
     pub count_from: Millis,
     /// The id of a subagent's parent.
     pub delegated_by: Option<Name>,
-    /// Scrapers have seen the requests up to this time.
-    pub delivered: Millis,
+    /// Whether another session had its id first.
+    pub is_namesake: bool,
+}
+
+impl SessionRecord {
+    /// The value of the `session` label.
+    pub fn label(&self, key: &SessionKey) -> Name {
+        if self.is_namesake { key.dated_label() } else { key.label() }
+    }
 }
 
 pub fn read(database: &Connection, key: &SessionKey) -> rusqlite::Result<Option<SessionRecord>> {
     let query =
-        "SELECT fold_version, ordinals, latest, counted_before, delegated_by, delivered, count_from FROM sessions
-                 WHERE agent = ? AND id = ? AND created_at = ?";
+        "SELECT fold_version, ordinals, latest, counted_before, delegated_by, is_namesake, count_from, stretches
+                 FROM sessions WHERE agent = ? AND id = ? AND created_at = ?";
     let read = |row: &Row| {
-        let mut marks = Marks { latest: row.get(2)?, counted_before: row.get(3)?, ..Marks::default() };
+        let mut marks = Marks {
+            latest: row.get(2)?,
+            counted_before: row.get(3)?,
+            stretches: from_json(row, 7)?,
+            ..Marks::default()
+        };
         for (ordinal, stored) in marks.ordinals.iter_mut().zip(from_json::<Vec<u64>>(row, 1)?) {
             *ordinal = stored;
         }
@@ -35,13 +46,13 @@ pub fn read(database: &Connection, key: &SessionKey) -> rusqlite::Result<Option<
             marks.adopt();
         }
         let delegated_by = row.get::<_, Option<String>>(4)?.map(Name::from);
-        Ok(SessionRecord { marks, delegated_by, delivered: row.get(5)?, count_from: row.get(6)? })
+        Ok(SessionRecord { marks, delegated_by, is_namesake: row.get(5)?, count_from: row.get(6)? })
     };
     database.prepare_cached(query)?.query_row((key.agent.into_str(), key.id.as_str(), key.created_at), read).optional()
 }
 
 pub fn write(database: &Connection, key: &SessionKey, record: &SessionRecord) -> rusqlite::Result<()> {
-    let SessionRecord { marks, delegated_by, delivered, count_from } = record;
+    let SessionRecord { marks, delegated_by, is_namesake, count_from } = record;
     let row = (
         key.agent.into_str(),
         key.id.as_str(),
@@ -51,10 +62,11 @@ pub fn write(database: &Connection, key: &SessionKey, record: &SessionRecord) ->
         to_json(&marks.ordinals),
         marks.latest,
         marks.counted_before,
-        delivered,
         count_from,
+        is_namesake,
+        to_json(&marks.stretches),
     );
-    execute(database, "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+    execute(database, "REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 }
 
 /// The session with the greatest of these keys.

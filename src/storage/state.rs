@@ -2,20 +2,21 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
-use std::path::Path;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rusqlite::Connection;
 use strum::VariantArray;
 
 use super::error::Error;
+use super::location::{self, Location};
 use super::meta::Meta;
 use super::outbox::{self, Delivery, OutboxConfig, StoredBatch};
 use super::reader::StateReader;
 use super::sessions::{self, SessionRecord};
-use super::totals::{self, StoredTotal};
-use super::{id, logs, open, roots, spawns, unseen};
-use crate::metrics::{LabelUse, RequestSamples, Series, SeriesChanges, Update, Value};
+use super::{id, logs, open, requests, roots, spawns, totals};
+use crate::metrics::{Consumer, LabelUse, PendingRequest, RequestChanges, Series, SeriesChanges, Total, Value};
 use crate::model::{Destination, DropCause, Header, Millis, Name, Queue, SessionKey};
 use crate::session::{Lineage, SubagentSpawn};
 use crate::tail::{Fingerprint, PathKey};
@@ -24,8 +25,8 @@ use crate::tail::{Fingerprint, PathKey};
 pub struct State {
     database: Connection,
     outbox: OutboxConfig,
-    /// When the database's file was made.
-    born: i64,
+    folder: PathBuf,
+    location: Location,
     _lock: File,
 }
 
@@ -46,8 +47,11 @@ pub struct Changes {
     pub spawns: Vec<SubagentSpawn>,
     /// The batches that leave the outbox, by id.
     pub deliveries: HashMap<i64, (Queue, Delivery)>,
-    /// The series whose first sample a destination has now seen.
-    pub sent_starts: HashMap<Destination, foldhash::HashSet<Series>>,
+    /// The first samples that a consumer has now got.
+    pub delivered_first_samples: HashSet<(Series, Consumer)>,
+    pub requests: RequestChanges,
+    /// The times that a clock went back over. What was counted from one of them now counts from the first.
+    pub revoked_times: Option<RangeInclusive<Millis>>,
 }
 
 impl Changes {
@@ -60,7 +64,9 @@ impl Changes {
             && self.batches.is_empty()
             && self.spawns.is_empty()
             && self.deliveries.is_empty()
-            && self.sent_starts.is_empty()
+            && self.delivered_first_samples.is_empty()
+            && self.requests.is_empty()
+            && self.revoked_times.is_none()
     }
 }
 
@@ -78,7 +84,7 @@ impl State {
     pub fn open(folder: &Path, count_from: Millis, outbox: OutboxConfig, now: Millis) -> Result<Self, Error> {
         let lock = open::lock(folder)?;
         let database = open::database(folder, count_from, now)?;
-        Ok(Self { database, outbox, born: open::birth(folder), _lock: lock })
+        Ok(Self { database, outbox, folder: folder.to_owned(), location: Location::of(folder), _lock: lock })
     }
 
     /// Creates the state, or moves its start up to `start` if nothing has been counted yet. Returns its start.
@@ -103,7 +109,7 @@ impl State {
     }
 
     pub fn meta(&self) -> Result<Meta, Error> {
-        Ok(Meta::read(&self.database, self.born)?)
+        Ok(Meta::read(&self.database, self.location)?)
     }
 
     pub fn finished_logs(&self) -> Result<Vec<(PathKey, Fingerprint)>, Error> {
@@ -118,7 +124,8 @@ impl State {
         Ok(roots::last_look(&self.database)?)
     }
 
-    pub fn totals(&self) -> Result<Vec<StoredTotal>, Error> {
+    /// See [`totals::read`].
+    pub fn totals(&self) -> Result<Vec<(Total, Millis)>, Error> {
         Ok(totals::read(&self.database)?)
     }
 
@@ -128,6 +135,11 @@ impl State {
 
     pub fn session(&self, key: &SessionKey) -> Result<Option<SessionRecord>, Error> {
         Ok(sessions::read(&self.database, key)?)
+    }
+
+    /// Whether any of these keys is a committed session's.
+    pub fn has_session_among(&self, keys: RangeInclusive<SessionKey>) -> Result<bool, Error> {
+        Ok(sessions::last_among(&self.database, keys)?.is_some())
     }
 
     /// The sessions above this one, as far as they are committed.
@@ -152,30 +164,22 @@ impl State {
         Ok(outbox::ages(&self.database, queue)?)
     }
 
-    /// See [`unseen::take_first_samples`].
-    pub fn take_unseen_first_samples(&mut self) -> Result<Vec<(Series, Value)>, Error> {
-        Ok(unseen::take_first_samples(&self.database)?)
-    }
-
-    pub fn unseen_requests(&self) -> Result<Vec<(SessionKey, RequestSamples)>, Error> {
-        Ok(unseen::requests(&self.database)?)
-    }
-
-    /// Keeps what scrapers have yet to see for the next start. Nothing may be shown after this.
-    pub fn keep_unseen(
-        &mut self,
-        first_samples: &[(Series, Value)],
-        requests: &[(SessionKey, RequestSamples)],
-    ) -> Result<(), Error> {
-        let transaction = self.database.transaction()?;
-        unseen::write(&transaction, first_samples, requests)?;
-        Ok(transaction.commit()?)
+    pub fn pending_requests(&self) -> Result<Vec<(SessionKey, PendingRequest)>, Error> {
+        Ok(requests::read(&self.database)?)
     }
 
     /// Writes all of it or none of it. Returns the totals that changed, in the order in which they did.
-    pub fn commit(&mut self, series: &SeriesChanges, changes: &Changes, now: Millis) -> Result<Vec<Update>, Error> {
+    pub fn commit(
+        &mut self,
+        meta: &Meta,
+        series: &SeriesChanges,
+        changes: &Changes,
+        now: Millis,
+    ) -> Result<Vec<Total>, Error> {
         let transaction = self.database.transaction()?;
-        let meta = Meta::read(&transaction, self.born)?;
+        if let Some(times) = &changes.revoked_times {
+            roots::move_back(&transaction, times)?;
+        }
         for (key, record) in &changes.sessions {
             sessions::write(&transaction, key, record)?;
         }
@@ -191,25 +195,30 @@ impl State {
         for spawn in &changes.spawns {
             spawns::write(&transaction, spawn, now)?;
         }
-        for (&destination, sent) in &changes.sent_starts {
-            sent.iter().try_for_each(|series| totals::mark_start_sent(&transaction, destination, series))?;
+        for (series, consumer) in &changes.delivered_first_samples {
+            totals::end_first_sample(&transaction, series, *consumer)?;
         }
-        if changes.caught_up {
-            transaction.execute("UPDATE meta SET caught_up = 1, born = ?", [self.born])?;
-            if meta.is_restored {
-                transaction.execute("DELETE FROM unsent_starts", [])?;
-            }
-        }
+        requests::write(&transaction, &changes.requests)?;
         let push_counts = update_outbox(&transaction, changes, self.outbox.max_bytes, now)?;
 
-        let meta = Meta { caught_up: meta.caught_up || changes.caught_up, ..meta };
-        let queues = if meta.pushes_series_from_zero() { &self.outbox.queues[..] } else { &[] };
+        let consumers = self.outbox.consumers();
         let additions = series.additions.iter().chain(&push_counts);
-        let updates = additions.map(|(series, addition)| totals::add(&transaction, series, addition, queues, now));
-        let updates = updates.collect::<Result<_, _>>()?;
+        let changed = additions.map(|(series, addition)| totals::add(&transaction, series, addition, &consumers, now));
+        let changed = changed.collect::<Result<_, _>>()?;
         totals::write_limits(&transaction, series, now)?;
+        let mut meta = meta.clone();
+        if changes.caught_up {
+            meta.caught_up = true;
+            if std::mem::take(&mut meta.reads_past) {
+                totals::start_at_totals(&transaction, &consumers)?;
+            }
+        }
+        let number = meta.write(&transaction, self.location)?;
         transaction.commit()?;
-        Ok(updates)
+        if let Err(error) = location::note_commit(&self.folder, number) {
+            tracing::debug!("cannot write the number of the commit beside the state: {error}");
+        }
+        Ok(changed)
     }
 }
 

@@ -1,27 +1,23 @@
-//! The tables of totals, of the label values that have a place, and of the first samples that are yet to be pushed.
+//! The tables of totals with their first samples, and of the label values that have a place.
 
-use foldhash::HashMap;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::rows::{all_rows, execute, from_json, name, series_value, to_json};
-use crate::metrics::{LabelUse, Series, SeriesChanges, Update, Value};
-use crate::model::{DAY, Destination, Millis, Name, Queue};
+use crate::metrics::{Consumer, Consumers, FirstSample, LabelUse, Series, SeriesChanges, Total, Value};
+use crate::model::{DAY, Millis, Name};
 
 /// How long the total of a series that is no longer shown is kept, in case it returns.
 const KEEP_RETIRED_FOR: Millis = 90 * DAY;
 
-#[derive(Debug)]
-pub struct StoredTotal {
-    pub series: Series,
-    pub value: Value,
-    pub last_added: Millis,
-}
-
-/// The totals that are shown.
-pub fn read(database: &Connection) -> rusqlite::Result<Vec<StoredTotal>> {
-    let rows = all_rows(database, "SELECT metric, labels, amount, touched FROM totals WHERE NOT retired", [], |row| {
-        let last_added = row.get(3)?;
-        Ok(series_value(row)?.map(|(series, value)| StoredTotal { series, value, last_added }))
+/// The totals that are shown, each with the time at which it was last added to.
+pub fn read(database: &Connection) -> rusqlite::Result<Vec<(Total, Millis)>> {
+    let query = "SELECT metric, labels, amount, touched, first_amount, awaited_by FROM totals WHERE NOT retired";
+    let rows = all_rows(database, query, [], |row| {
+        let Some((series, value)) = series_value(row)? else { return Ok(None) };
+        let awaited_by = Consumers(row.get(5)?);
+        let first_sample =
+            if awaited_by.is_empty() { None } else { Some(FirstSample { value: from_json(row, 4)?, awaited_by }) };
+        Ok(Some((Total { series, value, first_sample }, row.get(3)?)))
     })?;
     Ok(rows.into_iter().flatten().collect())
 }
@@ -32,27 +28,51 @@ pub fn label_uses(database: &Connection) -> rusqlite::Result<Vec<(Name, Name, La
     })
 }
 
-/// Adds to a total. If the series was not shown before, these queues are to send its former value first.
+/// Adds to a total. A series that was not shown before starts at its former value, which these consumers are to get.
 pub fn add(
     database: &Connection,
     series: &Series,
     addition: &Value,
-    queues: &[Queue],
+    consumers: &[Consumer],
     now: Millis,
-) -> rusqlite::Result<Update> {
-    let metric = series.metric.name;
-    let labels = to_json(&series.labels);
+) -> rusqlite::Result<Total> {
+    let (metric, labels) = (series.metric.name, to_json(&series.labels));
     let mut read = database.prepare_cached("SELECT amount, retired FROM totals WHERE metric = ? AND labels = ?")?;
     let found = read.query_row((metric, &labels), |row| Ok((from_json(row, 0)?, row.get(1)?))).optional()?;
     let (before, is_new) = found.unwrap_or((Value::default(), true));
-    for queue in queues.iter().filter(|queue| is_new && queue.takes(series.metric)) {
-        let row = (metric, &labels, queue.destination.into_str(), to_json(&before));
-        execute(database, "INSERT OR IGNORE INTO unsent_starts VALUES (?, ?, ?, ?)", row)?;
+    let mut value = before.clone();
+    value.add(addition);
+    let write = "INSERT INTO totals (metric, labels, amount, touched, retired) VALUES (?1, ?2, ?3, ?4, 0)
+                 ON CONFLICT DO UPDATE SET amount = ?3, touched = ?4, retired = 0";
+    execute(database, write, (metric, &labels, to_json(&value), now))?;
+    let first_sample = is_new.then(|| start_at(database, series, before, consumers)).transpose()?;
+    Ok(Total { series: series.clone(), value, first_sample })
+}
+
+/// Makes every series start anew, at its total.
+pub fn start_at_totals(database: &Connection, consumers: &[Consumer]) -> rusqlite::Result<()> {
+    for (Total { series, value, .. }, _) in read(database)? {
+        start_at(database, &series, value, consumers)?;
     }
-    let mut after = before.clone();
-    after.add(addition);
-    execute(database, "REPLACE INTO totals VALUES (?, ?, ?, ?, 0)", (metric, &labels, to_json(&after), now))?;
-    Ok(Update { series: series.clone(), before, after })
+    Ok(())
+}
+
+fn start_at(
+    database: &Connection,
+    series: &Series,
+    value: Value,
+    consumers: &[Consumer],
+) -> rusqlite::Result<FirstSample> {
+    let awaited_by = Consumers::of(series, consumers);
+    let row = (to_json(&value), awaited_by.0, series.metric.name, to_json(&series.labels));
+    execute(database, "UPDATE totals SET first_amount = ?, awaited_by = ? WHERE metric = ? AND labels = ?", row)?;
+    Ok(FirstSample { value, awaited_by })
+}
+
+/// Notes that a consumer has got the first sample of a series.
+pub fn end_first_sample(database: &Connection, series: &Series, consumer: Consumer) -> rusqlite::Result<()> {
+    let row = (consumer.bit(), series.metric.name, to_json(&series.labels));
+    execute(database, "UPDATE totals SET awaited_by = awaited_by & ~? WHERE metric = ? AND labels = ?", row)
 }
 
 /// Writes which series were retired, and which label values gained or lost a place.
@@ -61,7 +81,6 @@ pub fn write_limits(database: &Connection, changes: &SeriesChanges, now: Millis)
         let (metric, labels) = (series.metric.name, to_json(&series.labels));
         let retire = "UPDATE totals SET retired = 1, touched = ? WHERE metric = ? AND labels = ?";
         execute(database, retire, (now, metric, &labels))?;
-        execute(database, "DELETE FROM unsent_starts WHERE metric = ? AND labels = ?", (metric, &labels))?;
     }
     if !changes.retired.is_empty() {
         execute(database, "DELETE FROM totals WHERE retired AND touched < ?", [now - KEEP_RETIRED_FOR])?;
@@ -78,15 +97,4 @@ pub fn write_limits(database: &Connection, changes: &SeriesChanges, now: Millis)
         }?;
     }
     Ok(())
-}
-
-/// The series that this destination has yet to see, each with the value that it starts at.
-pub fn unsent_starts(database: &Connection, destination: Destination) -> rusqlite::Result<HashMap<Series, Value>> {
-    let query = "SELECT metric, labels, amount FROM unsent_starts WHERE destination = ?";
-    Ok(all_rows(database, query, [destination.into_str()], series_value)?.into_iter().flatten().collect())
-}
-
-pub fn mark_start_sent(database: &Connection, destination: Destination, series: &Series) -> rusqlite::Result<()> {
-    let row = (series.metric.name, to_json(&series.labels), destination.into_str());
-    execute(database, "DELETE FROM unsent_starts WHERE metric = ? AND labels = ? AND destination = ?", row)
 }

@@ -71,6 +71,8 @@ pub struct Finder {
     watcher: Watcher,
     /// Each with its time of birth, which tells it from a later folder of the same name.
     roots: HashSet<(PathBuf, Option<SystemTime>)>,
+    /// The folders that could not be looked into, and so may hide roots.
+    hiding_roots: Vec<PathBuf>,
     missing_stores: usize,
     folders: BTreeMap<PathBuf, Folder>,
     /// Each session's fingerprint, and the sweep that last saw it.
@@ -98,6 +100,7 @@ impl Finder {
             stores,
             watcher,
             roots: HashSet::default(),
+            hiding_roots: Vec::new(),
             missing_stores: 0,
             folders: BTreeMap::new(),
             sessions: finished.into_iter().map(|(key, fingerprint)| (key, (fingerprint, 0))).collect(),
@@ -153,13 +156,17 @@ impl Finder {
         let found: Vec<_> = self.stores.iter().map(Store::roots).collect();
         self.missing_stores = found.iter().filter(|roots| roots.is_empty()).count();
         let mut roots = HashSet::default();
+        self.hiding_roots.clear();
         for root in found.into_iter().flatten() {
             match root {
                 Ok(root) => {
                     let born = root.metadata().and_then(|metadata| metadata.created()).ok();
                     roots.insert((root, born));
                 }
-                Err(error) => self.record(&error.path.clone(), 0, Err(error)),
+                Err(error) => {
+                    self.hiding_roots.push(error.path.clone());
+                    self.record(&error.path.clone(), 0, Err(error));
+                }
             }
         }
         // A home stops being the root when its `sessions` folder appears, and the depths below it change.
@@ -333,9 +340,9 @@ impl Finder {
         &self.stores
     }
 
-    /// The paths that the stores matched at the last poll.
+    /// The paths that the stores matched at the last poll, and the folders that may have hidden a match.
     pub fn roots(&self) -> impl Iterator<Item = &Path> {
-        self.roots.iter().map(|(root, _)| root.as_path())
+        self.roots.iter().map(|(root, _)| root).chain(&self.hiding_roots).map(PathBuf::as_path)
     }
 
     pub fn take_changes(&mut self) -> Vec<Change> {

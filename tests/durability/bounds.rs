@@ -16,6 +16,8 @@ fn projects(scrape: &Scrape) -> Vec<(&str, f64)> {
 fn let_time_pass(site: &Site) {
     let statement = "UPDATE label_values SET first_used = first_used - ?1, last_used = last_used - ?1";
     site.database().execute(statement, [16 * MINUTE]).unwrap();
+    // Otherwise a value would keep its place until the scraper has come back.
+    site.database().execute("UPDATE meta SET last_scrape = NULL", []).unwrap();
 }
 
 #[test]

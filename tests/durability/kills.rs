@@ -70,7 +70,7 @@ fn live(site: &Site, life: usize, random: &mut fastrand::Rng, highest: &mut High
     let exporter = if life % 4 == 1 { Exporter::spawn(&mut site.command(&[])) } else { site.start() };
     for _ in 0..random.usize(1..3) {
         pause(random, 25_000);
-        highest.check(&exporter.scrape());
+        highest.check(&exporter.look());
     }
     if random.bool() {
         pause(random, 25_000);

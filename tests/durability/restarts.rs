@@ -23,10 +23,10 @@ fn a_restart_reads_only_the_logs_that_changed_and_counts_what_it_missed() {
         file.set_modified(UNIX_EPOCH + Duration::from_millis(log.time as u64)).unwrap();
     }
     let read_cold = reach(&site.start(), REQUESTS, 40).sum(READ_BYTES);
-    assert_eq!(site.start().scrape().sum(READ_BYTES), read_cold);
+    assert_eq!(site.start().look().sum(READ_BYTES), read_cold);
 
     let changed = [site.work(&mut logs[7], 3), site.work(&mut Log::new("new"), 1)];
-    let scrape = site.start().scrape();
+    let scrape = site.start().look();
     assert_eq!(scrape.sum(REQUESTS), 44.0);
     let sizes = changed.map(|path| path.metadata().unwrap().len() as f64);
     assert_eq!(scrape.sum(READ_BYTES) - read_cold, sizes.iter().sum::<f64>());
@@ -52,11 +52,10 @@ fn an_install_or_a_lost_state_counts_nothing_of_the_past() {
 
 #[test]
 fn a_past_is_no_burst_even_if_the_first_start_found_no_store() {
-    let mut site = Site::new();
-    site.work(&mut Log::at("old", ago(DAY)), 5);
-    let store = std::mem::replace(&mut site.store, site.folder.path().join("misspelt"));
+    let site = Site::new();
+    fs::remove_dir(&site.store).unwrap();
     assert_eq!(site.start().scrape().sum("dsh_exporter_stores_missing"), 1.0);
-    site.store = store;
+    site.work(&mut Log::at("old", ago(DAY)), 5);
     assert_eq!(site.start().scrape().sum(REQUESTS), 5.0);
 }
 
@@ -89,7 +88,7 @@ fn requests_that_no_scrape_carried_arrive_after_a_restart() {
 
     site.work(&mut log, 1);
     drop(site.start());
-    assert_eq!(bars(&site.start().scrape()), [3, 4, 5]);
+    assert_eq!(bars(&site.start().scrape()), [1, 2, 3, 4, 5], "the first two keep their slots");
 }
 
 #[test]
@@ -108,10 +107,10 @@ fn a_series_that_no_scrape_has_seen_starts_at_zero_after_a_restart_and_only_once
     site.wait_for_commit(3);
     assert!(exporter.terminate().success());
 
-    let exporter = site.start();
+    let exporter = Exporter::spawn(site.command(&[]).arg("--web.scrape-interval=1s")).ready();
     let first = exporter.scrape();
     assert_eq!((first.select(REQUESTS).len(), first.sum(REQUESTS)), (1, 0.0));
-    reach(&exporter, REQUESTS, 3);
+    wait_for(|| if exporter.scrape().sum(REQUESTS) == 3.0 { Ok(()) } else { Err(exporter.log()) });
     drop(exporter);
     assert_eq!(site.start().scrape().sum(REQUESTS), 3.0);
 }

@@ -96,11 +96,11 @@ pub fn rewrite(path: &Path, bytes: &[u8]) {
     append(path, &bytes[kept..]);
 }
 
-/// Scrapes until a counter has this value. It fails at once if the counter goes past it.
+/// Looks until a counter has this value. It fails at once if the counter goes past it.
 #[track_caller]
 pub fn reach(exporter: &Exporter, selector: &str, expected: usize) -> Scrape {
     wait_for(|| {
-        let scrape = exporter.scrape();
+        let scrape = exporter.look();
         let (sum, expected) = (scrape.sum(selector), expected as f64);
         assert!(sum <= expected, "{selector} is {sum}, past {expected}");
         if sum == expected { Ok(scrape) } else { Err(format!("{selector} is {sum} of {expected}\n{}", exporter.log())) }

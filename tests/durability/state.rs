@@ -134,18 +134,21 @@ fn a_series_from_after_the_backup_does_not_return_to_0_but_a_later_one_starts_th
 }
 
 #[test]
-fn a_live_backup_alone_restores_the_identity_and_is_private_again() {
+fn a_live_backup_restores_the_identity_in_its_own_folder_and_is_private_again() {
     let site = used_site();
     let id = |site: &Site| site.start().scrape().sums_by("dsh_exporter_identity_info", &["id"]);
-    // The second has had an id of its own.
-    for restored in [Site::new(), used_site()] {
+    let (original, backup) = (id(&site), site.folder.path().join("backup.db"));
+    site.database().execute("VACUUM INTO ?", [backup.to_str()]).unwrap();
+    // In another folder it is a copy, which may run beside the original.
+    for (restored, keeps_id) in [(site, true), (used_site(), false)].iter() {
         let database = restored.state.join("state.db");
         fs::create_dir_all(&restored.state).unwrap();
         ["state.db", "state.db-wal"].iter().for_each(|name| _ = fs::remove_file(restored.state.join(name)));
-        site.database().execute("VACUUM INTO ?", [database.to_str()]).unwrap();
+        fs::copy(&backup, &database).unwrap();
         fs::set_permissions(database, fs::Permissions::from_mode(0o644)).unwrap();
 
-        assert_eq!(id(&restored), id(&site));
+        let first = id(restored);
+        assert_eq!((first == original, id(restored)), (*keeps_id, first));
         for file in restored.state.read_dir().unwrap().map(Result::unwrap) {
             assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600, "{file:?}");
         }

@@ -9,8 +9,8 @@ use crate::support::*;
 
 const SECOND: i64 = 1000;
 const MINUTE: i64 = 60 * SECOND;
-const PROMETHEUS: Option<u64> = Some(1);
-const CURL: Option<u64> = None;
+const PROMETHEUS: Client = Client::Scraper;
+const CURL: Client = Client::Curl;
 const DROPPED: &str = "dsh_exporter_dropped_requests_total";
 
 fn session(id: &str) -> Log {
@@ -71,7 +71,7 @@ fn a_scraper_that_comes_once_a_minute_misses_no_request_beside_a_faster_one() {
             exporter.write_at(now, request(&mut log, 100, now));
         }
         if now % (5 * SECOND) == 0 {
-            exporter.at(now).get(Some(2));
+            exporter.at(now).get(PROMETHEUS);
         }
         if now % MINUTE == 0 {
             for (_, slot, time) in requests(exporter.get(PROMETHEUS)) {
@@ -172,7 +172,7 @@ fn a_new_series_waits_at_0_through_an_outage_but_not_for_a_first_scraper() {
         let mut exporter = InProcess::start("", 0);
         exporter.get(client);
         exporter.write_at(SECOND, request(&mut session("s"), 100, SECOND));
-        assert_eq!([3600, 3615].map(|now| exporter.at(now * SECOND).get(PROMETHEUS).sum("dsh_requests_total")), shown);
+        assert_eq!([3600, 3675].map(|now| exporter.at(now * SECOND).get(PROMETHEUS).sum("dsh_requests_total")), shown);
     }
 }
 

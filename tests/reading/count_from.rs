@@ -43,5 +43,5 @@ fn a_new_series_is_first_shown_at_zero() {
         exporter.scrape().select("dsh_requests_total").first().map(|point| point.value).ok_or(exporter.log())
     });
     assert_eq!(first, 0.0);
-    exporter.wait_until("dsh_requests_total", 2.0);
+    assert_eq!(exporter.look().sum("dsh_requests_total"), 2.0);
 }

@@ -94,11 +94,16 @@ impl Exporter {
         Scrape::parse(text)
     }
 
-    /// Scrapes until the selector adds up to `expected`, and returns that scrape.
+    /// The true totals, as curl gets them. It changes nothing for scrapers.
+    pub fn look(&self) -> Scrape {
+        Scrape::parse(self.get("/metrics").1)
+    }
+
+    /// Looks until the selector adds up to `expected`, and returns that look.
     #[track_caller]
     pub fn wait_until(&self, selector: &str, expected: f64) -> Scrape {
         wait_for(|| {
-            let scrape = self.scrape();
+            let scrape = self.look();
             let sum = scrape.sum(selector);
             if sum == expected {
                 Ok(scrape)

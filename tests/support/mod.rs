@@ -13,7 +13,7 @@ mod scrape;
 pub use expected::{all_recordings, assert_close, assert_fields, column_sum, expected_rows, interrupted_tool_ms};
 pub use exporter::{Exporter, command, json_lines, scan_json, wait_for};
 pub use home::{Home, metrics_of};
-pub use in_process::InProcess;
+pub use in_process::{Client, InProcess};
 pub use log::{Log, append, decoded, frame, usage};
 pub use scrape::{METRICS, Point, Scrape};
 

@@ -25,7 +25,6 @@ use tokio::sync::watch;
 use self::connection::Shared;
 pub use self::error::Error;
 use self::limits::{GATEWAY_CONNECTIONS, LIMITS, Limits};
-pub use self::listen::Peer;
 use self::listen::{Acceptor, Listener};
 use self::pool::Pool;
 use self::settings::Settings;

@@ -37,7 +37,7 @@ metrics! {
 /// The values of one request. A dashboard draws them as one bar. States hold their JSON form.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RequestSamples {
-    /// Later than that of every earlier request of the session.
+    /// Each request of a session has a millisecond of its own.
     pub time: Millis,
     number: u64,
     turn: u32,
@@ -89,6 +89,8 @@ impl RequestSamples {
                 }
             }
         }
+        // A clock that was put right leaves requests out of order.
+        columns.iter_mut().for_each(|(_, points)| points.sort_by_key(|(time, _)| *time));
         let store = StoreLabels::default();
         let time_series = |(key, points)| TimeSeries { series: Series::new(key, &[session], &store), start: 0, points };
         columns.into_iter().map(time_series).collect()

@@ -62,7 +62,8 @@ class Lab:
         port = port or free_port()
         places = [] if "--demo" in flags else ["--store", store or self.store, "--state-dir", state or self.state]
         command = [EXPORTER, "serve", "--web.listen-address", f"127.0.0.1:{port}", *places, *flags]
-        return self.start(Exporter, command, port, env={"TMPDIR": str(self.folder), **(env or {})})
+        defaults = {"TMPDIR": str(self.folder), "DSH_EXPORTER_WEB_SCRAPE_INTERVAL": "3s"}
+        return self.start(Exporter, command, port, env={**defaults, **(env or {})})
 
     def scan(self, *flags, store=None):
         """The rows of `scan --json`."""
