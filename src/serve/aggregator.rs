@@ -91,7 +91,7 @@ impl Aggregator {
         let live = totals.into_iter().map(|(total, last_added)| (total.series, last_added)).collect();
 
         let mut registry = Registry::new(RegistryOptions {
-            limits,
+            limits: limits.clone(),
             scrape_interval: options.scrape_interval.as_millis() as Millis,
             consumers,
             generation: meta.generation.map(|time| time.to_compact_string()),

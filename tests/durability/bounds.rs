@@ -65,6 +65,7 @@ fn a_thousand_sessions_come_and_go_within_the_budgets() {
     let site = Site::new();
     site.configure("limits.sessions = 10\nlimits.slots = 20");
     let exporter = site.start();
+    exporter.scrape();
     let mut sizes = Vec::new();
     for wave in 0..4 {
         // The first three waves have a second left of their 15 active minutes.
@@ -79,6 +80,6 @@ fn a_thousand_sessions_come_and_go_within_the_budgets() {
         sizes.push(counters(&scrape).len());
     }
     assert_eq!(sizes, [sizes[0]; 4]);
-    let dropped = || exporter.scrape().sum("dsh_exporter_dropped_requests_total");
+    let dropped = || exporter.look().sum("dsh_exporter_dropped_requests_total");
     wait_for(|| (dropped() >= 500.0).then_some(()).ok_or("dropped bars are not counted".into()));
 }

@@ -69,7 +69,7 @@ fn the_last_totals_are_served_across_restarts_and_catch_up_afterwards() {
     reach(&exporter, REQUESTS, 7);
     exporter.wait_until(WRITABLE, 1.0);
     drop(exporter);
-    assert_eq!(disk.start(&site).scrape().sum(REQUESTS), 7.0);
+    assert_eq!(disk.start(&site).look().sum(REQUESTS), 7.0);
 }
 
 #[test]

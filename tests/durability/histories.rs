@@ -129,8 +129,7 @@ impl History {
             }
             MoveStore => {
                 self.exporter = None;
-                let name = self.new_name();
-                let moved = self.site.store.with_file_name(name);
+                let moved = self.other_store();
                 fs::rename(std::mem::replace(&mut self.site.store, moved), &self.site.store).unwrap();
             }
             Restore => {
@@ -193,9 +192,18 @@ impl History {
         self.sessions.push(session);
     }
 
+    /// The store moves back and forth between two paths.
+    fn other_store(&self) -> PathBuf {
+        self.site.store.with_file_name(if self.site.store.ends_with("moved") { "sessions" } else { "moved" })
+    }
+
     fn start(&mut self) {
         self.story += " Start";
         let mut command = self.site.command(&[]);
+        // The events are stamped in the past, which counts only in the stores that a state was created with.
+        if !self.site.state.exists() {
+            command.arg("--store").arg(self.other_store());
+        }
         if self.random.bool() {
             command.arg("--store").arg(self.site.store.join("project-1"));
         }
@@ -210,7 +218,7 @@ impl History {
 
         let (exporter, story) = (self.exporter.as_ref().unwrap(), &self.story);
         wait_for(|| {
-            let scrape = exporter.scrape();
+            let scrape = exporter.look();
             for (project, totals) in &self.expected.totals {
                 for (figure, &total) in FIGURES.into_iter().zip(totals) {
                     let points = scrape.select(figure).into_iter().filter(|point| point.labels["project"] == *project);

@@ -35,7 +35,7 @@ fn it_follows_when_the_host_has_no_watches_left() {
         // The limit is that of a new user namespace, and binds nobody else.
         let script = format!(r#"echo {limit} >/proc/sys/user/max_inotify_{kind} && exec "$@""#);
         let exporter = assert_follows(|site| site.start_under(&["unshare", "-r", "sh", "-c", &script, "sh"]));
-        assert!(exporter.scrape().sum("dsh_exporter_watch_failures_total") > 0.0);
+        assert!(exporter.look().sum("dsh_exporter_watch_failures_total") > 0.0);
         assert_eq!(exporter.log().matches("file notifications failed").count(), 1);
     });
 }

@@ -53,8 +53,8 @@ fn a_store_that_is_closed_for_a_while_is_not_counted_again() {
     site.work(&mut log, 2);
     let exporter = start_unprivileged(&site);
     chmod(&site.store, 0);
-    wait_for(|| (exporter.scrape().sum(DENIED) > 0.0).then_some(()).ok_or(exporter.log()));
-    assert_eq!(exporter.scrape().sum(REQUESTS), 2.0);
+    wait_for(|| (exporter.look().sum(DENIED) > 0.0).then_some(()).ok_or(exporter.log()));
+    assert_eq!(exporter.look().sum(REQUESTS), 2.0);
     chmod(&site.store, 0o700);
     site.work(&mut log, 1);
     exporter.wait_until(DENIED, 0.0);

@@ -89,7 +89,7 @@ fn only_its_owner_can_read_the_state_whatever_the_umask() {
     let mode = |metadata: fs::Metadata| metadata.permissions().mode() & 0o777;
     assert_eq!(mode(site.state.metadata().unwrap()), 0o700);
     let modes: Vec<_> = site.state.read_dir().unwrap().map(|file| mode(file.unwrap().metadata().unwrap())).collect();
-    assert_eq!(modes, [0o600; 5]);
+    assert_eq!(modes, [0o600; 6]);
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn after_a_clean_stop_the_database_file_alone_holds_the_totals() {
     assert!(exporter.terminate().success());
     fs::remove_file(log).unwrap();
     fs::remove_file(site.state.join("state.db-wal")).unwrap();
-    assert_eq!(site.start().scrape().sum(REQUESTS), 3.0);
+    assert_eq!(site.start().look().sum(REQUESTS), 3.0);
 }
 
 #[test]

@@ -16,7 +16,7 @@ const UNNAMED: &str = "fedcba9876543210";
 fn gateway(folder: &TempDir) -> Exporter {
     let tokens = folder.path().join("tokens");
     std::fs::write(&tokens, format!("ci {NAMED}\n{UNNAMED}\n")).unwrap();
-    let flags = ["--count-from", "all", "--ingest.token-file", tokens.to_str().unwrap()];
+    let flags = ["--count-from", "all", "--web.scrape-interval=1s", "--ingest.token-file", tokens.to_str().unwrap()];
     Exporter::start(&folder.path().join("store"), &folder.path().join("state"), &flags)
 }
 
@@ -99,7 +99,7 @@ fn what_was_acknowledged_survives_a_kill_and_is_not_counted_again() {
     drop(exporter);
 
     let exporter = gateway(&folder);
-    exporter.wait_until("dsh_requests_total", 2.0);
+    assert_eq!(exporter.wait_until("dsh_requests_total", 2.0).select("dsh_request_number").len(), 2);
     log.call(usage(100, 0, 5));
     assert_eq!(send(&exporter, &log, 10), (409, json!(0)));
     assert_eq!(send(&exporter, &log, 0).0, 200);
@@ -115,8 +115,10 @@ fn the_bars_of_a_finished_session_wait_through_restarts_until_they_are_scraped()
     drop(gateway(&folder));
 
     let mut exporter = gateway(&folder);
-    let scrape = exporter.wait_until("dsh_requests_total", 2.0);
+    let scrape = exporter.scrape();
     assert_eq!((scrape.sum("dsh_request_number"), scrape.sum("dsh_request_prompt_tokens")), (3.0, 200.0));
+    // The first sample ends with the requests' own samples, and is shown only after the commit that notes both.
+    support::wait_for(|| (exporter.scrape().sum("dsh_requests_total") == 2.0).then_some(()).ok_or(exporter.log()));
     assert!(exporter.terminate().success());
     assert!(gateway(&folder).wait_until("dsh_requests_total", 2.0).select("dsh_request_number").is_empty());
 }
@@ -228,7 +230,7 @@ fn totals_end_exact_although_the_gateway_is_killed_again_and_again_under_load() 
         (0..SESSIONS).for_each(|number| _ = scope.spawn(move || play(number)));
         for share in 1..=5 {
             let reached = |scrape: support::Scrape| scrape.sum("dsh_requests_total") >= (share * 50) as f64;
-            support::wait_for(|| reached(exporter.scrape()).then_some(()).ok_or(exporter.log()));
+            support::wait_for(|| reached(exporter.look()).then_some(()).ok_or(exporter.log()));
             // Its port may go to another test's gateway, which must not get these batches.
             url.lock().unwrap().clear();
             exporter.kill();

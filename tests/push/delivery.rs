@@ -17,7 +17,7 @@ fn a_series_born_in_an_outage_arrives_at_zero_first_even_after_a_kill() {
     let exporter = host.serve(&flags, &[]);
     host.work(Log::new("a"), 3);
     exporter.wait_until("dsh_requests_total", 3.0);
-    until(|| exporter.scrape().sum("dsh_exporter_push_failures_total") > 0.0);
+    until(|| exporter.look().sum("dsh_exporter_push_failures_total") > 0.0);
     assert!(exporter.log().contains("HTTP 500 Internal Server Error down"));
     drop(exporter);
 
@@ -105,7 +105,7 @@ fn a_wrong_password_or_path_costs_no_data() {
 
         server.answer(|_| reply(200, ""));
         until(|| server.values(BAR) == [1.0, 2.0, 3.0]);
-        assert_eq!(exporter.scrape().sum("dsh_exporter_push_dropped_total"), 0.0);
+        assert_eq!(exporter.look().sum("dsh_exporter_push_dropped_total"), 0.0);
     }
 }
 
@@ -170,7 +170,7 @@ fn what_waits_for_a_lane_that_is_turned_off_is_shown_and_dropped_after_a_week() 
     host.serve(&["--remote-write.url", &server.url, "--count-from", "all"], &[]).wait_until("dsh_requests_total", 2.0);
 
     let exporter = host.serve(&[], &[]);
-    assert!(exporter.scrape().sum("dsh_exporter_push_backlog_bytes") > 0.0);
+    assert!(exporter.look().sum("dsh_exporter_push_backlog_bytes") > 0.0);
     assert!(exporter.log().contains("metrics by remote write are not pushed, but some still wait"));
     drop(exporter);
 
@@ -208,8 +208,8 @@ fn a_stalled_destination_fills_only_its_own_backlog_and_every_dropped_span_is_co
         until(|| healthy.values(BAR).len() == round * 40);
     }
     const DROPPED: &str = r#"dsh_exporter_push_dropped_total{signal="traces",cause="backlog_full"}"#;
-    until(|| exporter.scrape().sum(DROPPED) > 0.0);
-    assert!(exporter.scrape().sum(r#"dsh_exporter_push_backlog_bytes{destination="otlp"}"#) <= 24576.0);
+    until(|| exporter.look().sum(DROPPED) > 0.0);
+    assert!(exporter.look().sum(r#"dsh_exporter_push_backlog_bytes{destination="otlp"}"#) <= 24576.0);
     assert!(exporter.log().contains("the backlog for otlp is full"));
     drop(exporter);
 

@@ -72,7 +72,7 @@ fn serve_goes_on_after_it_has_read_what_a_second_process_appended() {
     append(&path, &frame_of(&closers(&log)));
     exporter.at(log.time);
     append(&path, &go_on(&mut log));
-    let scrape = exporter.at(log.time).get(None);
+    let scrape = exporter.at(log.time).get(Client::Curl);
     assert_eq!((scrape.sum(INPUT), scrape.sum(r#"dsh_tool_executions_total{tool="read",outcome="ok"}"#)), (700.0, 1.0));
 }
 

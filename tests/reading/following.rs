@@ -85,7 +85,7 @@ fn an_unknown_format_is_unsupported_and_its_stale_file_is_not_read() {
 fn a_store_that_appears_later_is_followed_from_its_first_event() {
     let home = Home::absent();
     let exporter = Exporter::start(&home.path(), &home.beside("state"), &[]);
-    assert_eq!(exporter.scrape().sum("dsh_exporter_stores_missing"), 1.0);
+    assert_eq!(exporter.look().sum("dsh_exporter_stores_missing"), 1.0);
     session_with_calls("late", 1).write(&home.sessions());
     assert_counted(&home, &exporter, 1, 100);
     exporter.wait_until(r#"dsh_context_tokens{category="user"}"#, 10.0);
@@ -107,11 +107,11 @@ fn a_log_that_is_truncated_and_written_again_repeats_nothing() {
     shorter.events.truncate(log.events.len() - 6);
     fs::write(&path, shorter.take_frames()).unwrap();
     exporter.wait_until("dsh_session_steps", 1.0);
-    assert_eq!(exporter.scrape().sum("dsh_requests_total"), 3.0);
+    assert_eq!(exporter.look().sum("dsh_requests_total"), 3.0);
 
     shorter.call(usage(7, 0, 5)).write(&home.sessions());
     exporter.wait_until(r#"dsh_usage_tokens_total{type="input"}"#, 307.0);
-    assert_eq!(exporter.scrape().sum("dsh_requests_total"), 4.0);
+    assert_eq!(exporter.look().sum("dsh_requests_total"), 4.0);
 }
 
 #[test]
@@ -147,7 +147,7 @@ fn damage_is_named_without_quoting_the_log_and_stops_nothing_else() {
         }
         assert!(!errors.contains("SECRET"), "{errors}");
     }
-    let scrape = exporter.scrape();
+    let scrape = exporter.look();
     assert_eq!(scrape.sums_by("dsh_exporter_unreadable_logs", &["cause"]), json!({"damaged": 1}));
     assert_eq!(scrape.sum("dsh_exporter_skipped_events_total"), 4.0);
     assert_eq!(scrape.sum("dsh_requests_total"), 6.0);

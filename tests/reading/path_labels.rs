@@ -25,7 +25,8 @@ fn serve_homes(config: &str, folders: &[String]) -> InProcess {
 #[test]
 fn one_table_gives_two_hundred_homes_their_user() {
     let homes: Vec<_> = (0..200).map(|user| format!("homes/u{user}")).collect();
-    let scrape = serve_homes("[[store]]\npath = 'homes/{user}/.dsh'\nlabels = { team = 'a' }", &homes).get(None);
+    let scrape =
+        serve_homes("[[store]]\npath = 'homes/{user}/.dsh'\nlabels = { team = 'a' }", &homes).get(Client::Curl);
     for user in 0..200 {
         assert_eq!(scrape.sum(&format!(r#"{REQUESTS}{{user="u{user}",team="a"}}"#)), 1.0);
     }
@@ -35,7 +36,7 @@ fn one_table_gives_two_hundred_homes_their_user() {
 #[test]
 fn a_folders_name_stays_text_and_is_cut() {
     let homes = ["t/a\"b\\{user}*".to_owned(), format!("t/{}", "x".repeat(200))];
-    let scrape = serve_homes("[[store]]\npath = './{team}/{user}/**/.dsh'", &homes).get(None);
+    let scrape = serve_homes("[[store]]\npath = './{team}/{user}/**/.dsh'", &homes).get(Client::Curl);
     assert!(scrape.text.contains(r#"user="a\"b\\{user}*""#), "{}", scrape.text);
     assert_eq!(scrape.sum(&format!(r#"{REQUESTS}{{team="t",user="{}"}}"#, "x".repeat(128))), 1.0);
 }
@@ -48,7 +49,7 @@ fn a_home_with_brackets_above_it_and_no_utf_8_in_its_name_gets_its_label_and_gau
     let home = exporter.home.beside("[old]").join(std::ffi::OsStr::from_bytes(b"j\xf6rg"));
     exporter.reload("[[store]]\npath = '[old]/{user}'");
     session_with_calls("main", 1).write(&home.join("sessions"));
-    let scrape = exporter.at(now()).get(None);
+    let scrape = exporter.at(now()).get(Client::Curl);
     assert_eq!(scrape.sum("dsh_session_turns{user=\"j\u{fffd}rg\"}"), 1.0);
 }
 
@@ -56,7 +57,7 @@ fn a_home_with_brackets_above_it_and_no_utf_8_in_its_name_gets_its_label_and_gau
 fn values_beyond_the_limit_become_other_and_fixed_labels_stay() {
     let homes: Vec<_> = (0..5).map(|user| format!("homes/u{user}")).collect();
     let config = "[limits]\npath_values = 2\n[[store]]\npath = 'homes/{user}/.dsh'\nlabels = { team = 'a' }";
-    let scrape = serve_homes(config, &homes).get(None);
+    let scrape = serve_homes(config, &homes).get(Client::Curl);
     assert_eq!(scrape.sum(&format!(r#"{REQUESTS}{{user="other"}}"#)), 3.0);
     assert_eq!(scrape.sums_by(REQUESTS, &["team"]), json!({"a": 5}));
 }

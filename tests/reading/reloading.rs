@@ -26,16 +26,16 @@ fn a_reload_reaches_an_open_session_and_counts_nothing_twice() {
     exporter.write_at(start + 60_000, &mut log);
 
     let rules = "[[project]]\npattern = '*'\nname = 'renamed'\n[[threshold]]\ntokens = 5000";
-    let scrape = exporter.at(start + 61_000).reload(&(price(3) + rules)).get(None);
+    let scrape = exporter.at(start + 61_000).reload(&(price(3) + rules)).get(Client::Curl);
     assert_eq!(scrape.sum(r#"dsh_context_compaction_threshold_tokens{project="renamed"}"#), 5000.0);
     assert_eq!((scrape.sum("dsh_requests_total"), scrape.sum("dsh_cost_usd_total")), (1.0, 1.0));
     assert_eq!(scrape.sum(LOADED_AT), (start + 61_000) as f64 / 1000.0);
 
     log.call(usage(1_000_000, 0, 0));
-    let scrape = exporter.write_at(start + 62_000, &mut log).get(None);
+    let scrape = exporter.write_at(start + 62_000, &mut log).get(Client::Curl);
     assert_eq!((scrape.sum("dsh_requests_total"), scrape.sum("dsh_cost_usd_total")), (2.0, 4.0));
     assert_eq!(scrape.sum(r#"dsh_cost_usd_total{project="renamed"}"#), 3.0);
-    assert_eq!(exporter.restart().get(None).sum("dsh_requests_total"), 2.0);
+    assert_eq!(exporter.restart().get(Client::Curl).sum("dsh_requests_total"), 2.0);
 }
 
 #[test]
@@ -48,10 +48,10 @@ fn a_reload_changes_the_limits() {
     write(&mut exporter, "a");
     write(&mut exporter, "b");
     let hidden = r#"dsh_exporter_active_sessions{gauges="hidden"}"#;
-    assert_eq!(exporter.get(None).sum(hidden), 1.0);
+    assert_eq!(exporter.get(Client::Curl).sum(hidden), 1.0);
 
     write(exporter.reload(""), "c");
-    let scrape = exporter.get(None);
+    let scrape = exporter.get(Client::Curl);
     assert_eq!(scrape.sum(hidden), 0.0);
     assert_eq!(scrape.sums_by("dsh_requests_total", &["project"]), json!({"a": 1, "other": 1, "c": 1}));
 }
@@ -62,10 +62,10 @@ fn a_removed_store_is_left_alone_and_counts_nothing_twice_when_it_returns() {
     let mut exporter = InProcess::start("", start);
     let mut log = priced_session(start);
     exporter.write_at(start + 60_000, &mut log).reload("[[store]]\npath = 'elsewhere'");
-    let scrape = exporter.write_at(start + 61_000, log.call(usage(100, 0, 5))).get(None);
+    let scrape = exporter.write_at(start + 61_000, log.call(usage(100, 0, 5))).get(Client::Curl);
     assert_eq!((scrape.sum("dsh_requests_total"), scrape.sum("dsh_exporter_stores_missing")), (1.0, 1.0));
 
-    let scrape = exporter.reload("").write_at(start + 62_000, log.call(usage(100, 0, 5))).get(None);
+    let scrape = exporter.reload("").write_at(start + 62_000, log.call(usage(100, 0, 5))).get(Client::Curl);
     assert_eq!((scrape.sum("dsh_requests_total"), scrape.sum("dsh_exporter_stores_missing")), (3.0, 0.0));
 }
 

@@ -46,7 +46,7 @@ fn a_log_that_is_named_twice_or_copied_counts_once() {
     assert_eq!(home.scan(&[&flags[..], &["--by=project"]].concat())[0]["requests"], 2);
 
     let exporter = home.serve(&flags);
-    assert_eq!(exporter.scrape().sum("dsh_requests_total"), 2.0);
+    assert_eq!(exporter.look().sum("dsh_requests_total"), 2.0);
     log.call(usage(100, 0, 5)).write(&home.sessions());
     let scrape = exporter.wait_until("dsh_session_steps", 3.0);
     assert_eq!((scrape.sum("dsh_requests_total"), scrape.select("dsh_request_number").len()), (3.0, 3));

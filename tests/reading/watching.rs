@@ -25,7 +25,7 @@ mod inotify {
 
     fn assert_failure_shows(exporter: &Exporter) {
         wait_for(|| {
-            (exporter.scrape().sum("dsh_exporter_watch_failures_total") > 0.0).then_some(()).ok_or(exporter.log())
+            (exporter.look().sum("dsh_exporter_watch_failures_total") > 0.0).then_some(()).ok_or(exporter.log())
         });
     }
 

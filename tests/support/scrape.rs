@@ -90,8 +90,8 @@ impl Scrape {
         for label in labels {
             let is_documented = metric.is_some_and(|metric| metric.labels.contains(label));
             let is_bound = label == "le" && name.ends_with("_bucket");
-            // A gateway adds `sender`. A store's labels can have any name, so only a series can vouch for them.
-            let is_added = label == "sender"
+            // A gateway adds `sender`, and a restored state `generation`. A store's labels can have any name, so only a series can vouch for them.
+            let is_added = ["sender", "generation"].contains(&label)
                 || self.points.iter().any(|point| point.name == name && point.labels.contains_key(label));
             assert!(is_documented || is_bound || is_added, "{name} has no label named {label}");
         }

@@ -19,14 +19,14 @@ def private_folder(path, owner=None):
 class Session:
     """A plain v4 log of mode 0600 below a `sessions` folder. Its events happen now, or `age` seconds ago."""
 
-    def __init__(self, sessions, owner=None, age=0):
-        name = f"session-{uuid.uuid4()}"
-        self.path = private_folder(sessions / "--srv-shop--" / name, owner) / "session.v4.jsonl"
+    def __init__(self, sessions, owner=None, age=0, project="shop", name=None):
+        name = name or f"session-{uuid.uuid4()}"
+        self.path = private_folder(sessions / f"--srv-{project}--" / name, owner) / "session.v4.jsonl"
         self.path.touch(mode=0o600)
         if owner is not None:
             os.chown(self.path, owner, owner)
         self.age, self.seq, self.step, self.model = age, 0, 0, None
-        self.write(type="session", version=4, id=name, createdAt=self.now(), cwd="/srv/shop")
+        self.write(type="session", version=4, id=name, createdAt=self.now(), cwd=f"/srv/{project}")
         self.event("turn/start", {"turn": 1})
 
     def now(self):
