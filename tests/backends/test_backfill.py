@@ -51,11 +51,10 @@ def run_the_printed_command(refusal):
     run("sh", "-c", command)
 
 
-def send_sample(prometheus, age):
-    point = {"timeUnixNano": str(time.time_ns() - age * 10**9), "asDouble": 1}
-    metric = {"name": "other", "gauge": {"dataPoints": [point]}}
-    body = json.dumps({"resourceMetrics": [{"scopeMetrics": [{"metrics": [metric]}]}]})
-    run("curl", "--fail-with-body", "--json", body, f"{prometheus.url}/api/v1/otlp/v1/metrics")
+def send_sample(lab, prometheus, age):
+    file = lab.folder / "sample.txt"
+    file.write_text(f"other 1 {round((time.time() - age) * 1000)}\n")
+    run("promtool", "push", "metrics", prometheus.write_url, file)
 
 
 def created_at(log):
@@ -138,9 +137,8 @@ def test_after_a_changed_label_the_printed_command_lets_it_start_over(lab, name)
     if name == "victoria":
         server = lab.victoria_metrics()
     else:
-        flags = ["--web.enable-admin-api", "--web.enable-otlp-receiver"]
-        server = lab.prometheus(*flags, storage={"tsdb": {"out_of_order_time_window": "1y"}})
-        send_sample(server, age=4 * HOUR)
+        server = lab.prometheus("--web.enable-admin-api", storage={"tsdb": {"out_of_order_time_window": "1y"}})
+        send_sample(lab, server, age=4 * HOUR)
     config = lab.folder / "config.toml"
     Session(lab.store / "sessions", age=3 * DAY).request(60)
     succeeds(lab, server)
@@ -153,7 +151,7 @@ def test_after_a_changed_label_the_printed_command_lets_it_start_over(lab, name)
 
     if name == "prometheus":
         # It deletes out-of-order samples only from blocks, and writes those once it has three hours of other samples.
-        send_sample(server, age=0)
+        send_sample(lab, server, age=0)
 
     def is_deleted():
         run_the_printed_command(refusal)

@@ -114,6 +114,8 @@ fn https_goes_through_the_proxy_unless_the_server_is_exempt() {
         assert!(head.contains(&"proxy-authorization: Basic YW5uOmh1c2g=".into()), "{head:?}");
         assert!(spans > 0 && server.all().iter().all(|request| !request.headers.contains_key("proxy-authorization")));
 
+        // Without its record, a backfill sends everything again.
+        fs::remove_file(host.path("state/backfill.db")).unwrap();
         assert!(backfill("http", "127.0.0.1").status.success());
         assert_eq!(server.spans().len(), 2 * spans);
         let error = String::from_utf8(backfill("socks5", "").stderr).unwrap();
