@@ -44,7 +44,9 @@ libfuzzer_sys::fuzz_target!(|log: &[u8]| {
 
     // Few mutations leave a frame valid, so the whole lines are also framed here.
     let log = &log[..log.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1)];
-    if let Some(plain) = check_growth(log, false, choice) {
+    // No text holds a frame's magic number. A torn frame with a whole frame inside it rightly looks damaged.
+    let holds_frame = log.windows(4).any(|bytes| bytes == b"\x28\xb5\x2f\xfd");
+    if let Some(plain) = check_growth(log, false, choice).filter(|_| !holds_frame) {
         let lines: Vec<_> = log.split_inclusive(|&byte| byte == b'\n').collect();
         let frames = lines.chunks(1 + choice % 7).map(|batch| zstd::bulk::compress(&batch.concat(), 1).unwrap());
         assert_eq!(check_growth(&frames.collect::<Vec<_>>().concat(), true, choice), Some(plain));
