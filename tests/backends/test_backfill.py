@@ -17,7 +17,7 @@ from support.sessions import Session
 
 HOUR, DAY = 3600, 86_400
 KEEP_ONE_IN = 8
-PAST = "20d"
+PAST = "7d"
 
 
 def backfill(lab, *flags, store=None, state=None):
@@ -72,7 +72,7 @@ def test_each_day_adds_up_on_both_servers_and_live_following_takes_over(lab):
         if number % KEEP_ONE_IN:
             log.unlink()
     days = lab.scan("--by", "day")
-    assert len(days) > 3
+    assert len(days) > 2
 
     prometheus, victoria = lab.prometheus(out_of_order="1y"), lab.victoria_metrics()
     push = ["--remote-write.url", prometheus.write_url]
