@@ -7,12 +7,12 @@ use serde_json::Value;
 use crate::support::{Exporter, Home, append, column_sum};
 use crate::*;
 
-/// Puts a backup in the place of the database, in the same file or in an empty folder.
+/// Puts a backup in the place of the database, in the same file or in a folder that has only the record of backfills.
 pub fn restore(exporter: &mut InProcess, backup: &str, in_place: bool) {
     let state = exporter.stop().home.beside("state");
     if !in_place {
-        fs::remove_dir_all(&state).unwrap();
-        fs::create_dir(&state).unwrap();
+        let files = state.read_dir().unwrap().map(|file| file.unwrap().path());
+        files.filter(|file| !file.ends_with("backfill.db")).for_each(|file| fs::remove_file(file).unwrap());
     }
     fs::copy(exporter.home.beside(backup), state.join("state.db")).unwrap();
     exporter.at(exporter.now() + SECOND).open();

@@ -3,6 +3,10 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[allow(dead_code)]
+#[path = "../push/receiver.rs"]
+mod receiver;
+
 mod clocks;
 mod copies;
 mod month;

@@ -1,13 +1,18 @@
 //! An operator's month, played at random. `SERIES_SEED=N` plays another.
 //!
-//! Each day there is a shift of work and mishaps. After each, a server must have seen exactly what `scan` counts,
-//! unless the shift had one of the losses that `docs/operations.md` lists. It must never have seen more.
+//! Each day has a shift of work and mishaps. After it, a server's scrapes must have grown by what `scan` counts, less the
+//! past that belongs to `backfill`. They may lack some only after a loss that `docs/operations.md` lists.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use dsh_exporter::{Backfill, Clock, Config, is_own_label};
 use fastrand::Rng;
 
 use crate::copies::restore;
+use crate::receiver::Receiver;
+use crate::server::growth_between;
 use crate::support::{Home, column_sum, scan_json};
 use crate::*;
 
@@ -43,6 +48,8 @@ struct Month {
     backups: Vec<String>,
     /// The requests from before their store was added.
     past: f64,
+    /// What backfills have sent, which both servers get.
+    backfilled: Receiver,
     requests_in_shift: f64,
 }
 
@@ -62,6 +69,7 @@ impl Month {
             sessions: Vec::new(),
             backups: Vec::new(),
             past: 0.0,
+            backfilled: Receiver::new(),
             requests_in_shift: 0.0,
         };
         month.scrape(false);
@@ -102,8 +110,10 @@ impl Month {
     fn mishap(&mut self) {
         let now = self.exporter.now();
         if !self.is_running {
-            if self.random.bool() {
-                self.start();
+            match self.random.u8(..10) {
+                0 => self.backfill(),
+                1..6 => self.start(),
+                _ => {}
             }
             return;
         }
@@ -132,9 +142,29 @@ impl Month {
                 restore(&mut self.exporter, &self.backups[self.random.usize(..self.backups.len())], self.random.bool());
                 self.replicas.iter_mut().for_each(|replica| replica.may_lose = true);
             }
-            22..35 => drop(self.exporter.get(Client::Curl)),
+            22..24 => self.backfill(),
+            24..35 => drop(self.exporter.get(Client::Curl)),
             _ => {}
         }
+    }
+
+    /// After any backfill, the servers hold the past of every store exactly once.
+    fn backfill(&mut self) {
+        let home = &self.exporter.home;
+        let config = Arc::new(Config::parse(&self.config, &home.beside(""), is_own_label).unwrap());
+        let clock = Clock::Manual(Arc::new(self.exporter.now().into()));
+        let backfill = Backfill::new(config.stores(), config, &home.beside("state"), clock);
+        backfill.with_remote_write(&self.backfilled.url).unwrap().run(&()).unwrap();
+
+        let mut all_series: BTreeMap<String, BTreeMap<i64, f64>> = BTreeMap::new();
+        for point in self.backfilled.points(REQUESTS) {
+            all_series.entry(point.labels.to_string()).or_default().entry(point.time).or_insert(point.value);
+        }
+        let growth = |samples: &BTreeMap<i64, f64>| {
+            let values = Vec::from_iter(samples.values().copied());
+            values.windows(2).map(|pair| growth_between(pair[0], pair[1])).sum::<f64>()
+        };
+        assert_eq!(all_series.values().map(growth).sum::<f64>(), self.past, "at {}", self.exporter.now());
     }
 
     fn start(&mut self) {
@@ -201,6 +231,8 @@ fn servers_see_what_scan_counts_through_an_operators_month() {
     let seed = std::env::var("SERIES_SEED").map_or(1, |seed| seed.parse().unwrap());
     let mut month = Month::new(seed);
     let exact: usize = (1..=SHIFTS).map(|shift| month.shift(START + shift * 23 * HOUR)).sum();
+    month.backfill();
+    assert!(month.past > 0.0, "no store was added");
     assert!(exact > SHIFTS as usize, "only {exact} of the checks were exact");
     assert!(month.replicas.iter().all(|replica| replica.server.growth > 200.0));
 }

@@ -7,10 +7,15 @@ use crate::support::Scrape;
 
 type Labels = BTreeMap<String, String>;
 
+/// As in `increase()`, a fall is a reset.
+pub fn growth_between(before: f64, after: f64) -> f64 {
+    if after < before { after } else { after - before }
+}
+
 #[derive(Default)]
 pub struct Server {
     latest: BTreeMap<Labels, f64>,
-    /// The growth of all series of requests. As in `increase()`, a first sample adds nothing and a fall is a reset.
+    /// The growth of all series of requests. A first sample adds nothing.
     pub growth: f64,
     newest_in_slot: BTreeMap<Labels, i64>,
     /// The session and time of each request whose own samples it has taken.
@@ -20,11 +25,8 @@ pub struct Server {
 impl Server {
     pub fn store(&mut self, scrape: &Scrape) {
         for point in scrape.select(REQUESTS) {
-            self.growth += match self.latest.insert(point.labels.clone(), point.value) {
-                None => 0.0,
-                Some(before) if point.value < before => point.value,
-                Some(before) => point.value - before,
-            };
+            let before = self.latest.insert(point.labels.clone(), point.value);
+            self.growth += before.map_or(0.0, |before| growth_between(before, point.value));
         }
         for point in scrape.select("dsh_request_number") {
             let time = point.time.unwrap();
