@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import shutil
 import signal
 import sqlite3
@@ -23,13 +24,15 @@ def growth(server, where='origin=""'):
     """What `increase()` adds up before it extrapolates: a first sample is no growth, and a fall is a reset."""
     total = 0
     for series in server.query(f"dsh_requests_total{{{where}}}[1d]"):
-        values = [float(value) for _, value in series["values"]]
+        # VictoriaMetrics gives its stale markers as NaN.
+        values = [float(value) for _, value in series["values"] if value != "NaN"]
         total += sum(after - before if after >= before else after for before, after in itertools.pairwise(values))
     return total
 
 
 def bars(server):
-    return {(labels["session"], time) for time, labels, _ in server.samples("dsh_request_number[1h]")}
+    samples = server.samples("dsh_request_number[1h]")
+    return {(labels["session"], time) for time, labels, value in samples if not math.isnan(value)}
 
 
 def expect(servers, requests):
