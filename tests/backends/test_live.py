@@ -11,7 +11,8 @@ SCRAPE_SECONDS = 5
 @pytest.fixture(scope="module")
 def live(tmp_path_factory):
     with Lab(tmp_path_factory.mktemp("live")) as lab:
-        prometheus = lab.prometheus(scrape=[lab.exporter(f"--web.scrape-interval={SCRAPE_SECONDS}s")], interval=f"{SCRAPE_SECONDS}s")
+        interval = f"{SCRAPE_SECONDS}s"
+        prometheus = lab.prometheus(scrape=[lab.exporter("--web.scrape-interval", interval)], interval=interval)
         wait_for(lambda: prometheus.value("dsh_exporter_ready"))
         harness = lab.harness("compaction", pace=0.2).finish()
         yield prometheus, harness.expected("sessions"), harness.expected("requests")
