@@ -1,5 +1,6 @@
 // @ts-check
 // Writes events as log lines that hold only what is listed here. Text becomes filler of the same length.
+// The filler has as many characters outside ASCII as the text, because those take more tokens.
 import { createHmac, randomBytes } from "node:crypto";
 import { homedir } from "node:os";
 
@@ -15,15 +16,32 @@ const keep = (value) => (typeof value === "object" && value !== null ? undefined
 /** Whether there was any. @type {Rule} */
 const presence = (value) => (value === null ? null : true);
 
+/** @type {(text: string) => number} */
+const nonAscii = (text) => text.replace(/[^\u0080-\uffff]+/g, "").length;
+
+/**
+ * Filler that makes `frame` as long as `text` is, in ASCII and in other characters.
+ * @param {string} text
+ * @param {string} [frame]
+ * @param {string} [start] What the filler starts with, as far as there is room.
+ */
+function padding(text, frame = "", start = "") {
+  const length = Math.max(0, text.length - frame.length);
+  const other = Math.min(length, Math.max(0, nonAscii(text) - nonAscii(frame)));
+  return start.slice(0, length - other).padEnd(length - other, "x") + "é".repeat(other);
+}
+
 /** @type {Rule} */
-const filler = (text) => (typeof text === "string" ? "x".repeat(text.length) : undefined);
+const filler = (text) => (typeof text === "string" ? padding(text) : undefined);
 
 /** Only whether a delta is empty matters. @type {Rule} */
 const emptiness = (text) => (text ? "x" : "");
 
-/** @type {(text: string, length?: number) => string} */
-const fingerprint = (text, length = text.length) =>
-  createHmac("sha256", FINGERPRINT_KEY).update(text).digest("hex").slice(0, Math.min(length, 16)).padEnd(length, "x");
+/** @type {(text: string) => string} */
+const hash = (text) => createHmac("sha256", FINGERPRINT_KEY).update(text).digest("hex").slice(0, 16);
+
+/** Filler that changes when the text does. @type {(text: string) => string} */
+const fingerprint = (text) => padding(text, "", hash(text));
 
 /** @type {Rule} */
 const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
@@ -71,17 +89,17 @@ function contentBlock(block, text) {
   if (type === "text" || type === "reasoning") return { type, text: text(block.text) };
   if (type === "tool-call") return { type, name: filler(block.name), arguments: filler(asText(block.arguments)) };
   if (type === "tool-result") return { type, isError: keep(block.isError), content: content(block.content) };
-  // Any other block is priced by the length of its JSON.
-  const length = JSON.stringify(type === "image" ? { ...block, offloaded: undefined } : block).length;
-  return { type: "x".repeat(Math.max(0, length - '{"type":""}'.length)) };
+  // Any other block is estimated by the length of its JSON.
+  if (type !== "image") return { type: padding(JSON.stringify(block), '{"type":""}') };
+  return { type, d: padding(JSON.stringify({ ...block, offloaded: undefined }), '{"type":"image","d":""}') };
 }
 
 /** @type {Rule} */
 function toolSchema(tool) {
   offeredTools.add(tool.name);
   const [json, bare] = [JSON.stringify(tool), { name: keep(tool.name), d: "" }];
-  const room = json.length - JSON.stringify(bare).length;
-  return room < 0 ? { name: bare.name } : { ...bare, d: fingerprint(json, room) };
+  const frame = JSON.stringify(bare);
+  return json.length < frame.length ? { name: bare.name } : { ...bare, d: padding(json, frame, hash(json)) };
 }
 
 const blocks = each((block) => contentBlock(block, filler));
@@ -97,7 +115,7 @@ const provenance = only("kind plugin form callId", { replayState: only("", { res
 const source = (value) => ({ ...provenance(value), name: value?.kind === "skill-invocation" ? keep(value.name) : undefined });
 
 /** @type {Rule} */
-const config = (value) => ({ ...only("provider maxTokens", { model })(value), rest: fingerprint(JSON.stringify(value), 16) });
+const config = (value) => ({ ...only("provider maxTokens reasoningEffort", { model })(value), rest: hash(JSON.stringify(value)) });
 
 const message = only("isError", { content, source });
 const reason = only("kind code", { failure, error: failure });

@@ -50,16 +50,22 @@ pub struct Arguments {
     /// Print whole texts instead of previews
     #[arg(long, env = "DSH_EXPORTER_FULL", value_parser = BoolishValueParser::new())]
     full: bool,
+
+    /// Show sizes as the harness estimates them, instead of the measured ones
+    #[arg(long, env = "DSH_EXPORTER_ESTIMATE", value_parser = BoolishValueParser::new())]
+    estimate: bool,
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     let config = arguments.input.config()?;
     let (logs, errors) = arguments.input.logs(&config)?;
-    let ReadSession { log, reader, history, damage } = find(&arguments.session, &logs, errors, &config)?;
+    let ReadSession { log, reader, mut history, damage } = find(&arguments.session, &logs, errors, &config)?;
     let Some((summary, header)) = reader.summary().zip(reader.session().header()) else {
         damage?;
         bail!("the session's log is empty");
     };
+    history.transcript.set_present(&summary);
+    history.transcript.by_estimate = arguments.estimate;
     let Arguments { request, all, full, .. } = arguments;
     if let Some(number) = request.filter(|&number| history.request(number).is_none()) {
         damage?;
@@ -82,6 +88,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         request,
         all,
         full,
+        by_estimate: arguments.estimate,
     };
     let mut out = BufWriter::new(io::stdout().lock());
     let shown = match (&arguments.search, arguments.recall) {

@@ -15,17 +15,21 @@ pub fn check(text: &str) -> Result<(), Spanned<String>> {
     };
     let offset = match errors.first() {
         Some(error) => error.span().map(|span| span.start).filter(|&offset| follows_backslash(offset)),
-        None => file.get_ref().values().find_map(control_character),
+        None => in_table(file.get_ref()),
     };
     offset.map_or(Ok(()), |offset| Err(Spanned::new(offset..offset, ADVICE.into())))
 }
 
-/// Where the first string starts that holds a control character. No setting has a use for one.
-fn control_character(value: &Spanned<DeValue>) -> Option<usize> {
+/// Where the first path starts that holds a control character.
+fn in_table(table: &DeTable) -> Option<usize> {
+    table.iter().find_map(|(key, value)| in_value(key.get_ref(), value))
+}
+
+fn in_value(key: &str, value: &Spanned<DeValue>) -> Option<usize> {
     match value.get_ref() {
-        DeValue::String(string) => string.contains(char::is_control).then(|| value.span().start),
-        DeValue::Array(items) => items.iter().find_map(control_character),
-        DeValue::Table(table) => table.values().find_map(control_character),
+        DeValue::String(string) if key == "path" => string.contains(char::is_control).then(|| value.span().start),
+        DeValue::Array(items) => items.iter().find_map(|item| in_value(key, item)),
+        DeValue::Table(table) => in_table(table),
         _ => None,
     }
 }

@@ -59,8 +59,7 @@ fn compact(session: &mut Session) {
     let seqs = nodes.iter().map(|node| node.seq.to_string()).collect::<Vec<_>>().join(",");
     let texts = ["<earlier-work>", session.prose(5000..11_000), "</earlier-work>"];
     let [open, summary, close] = texts.map(|text| format!(r#"{{"type":"text","text":{}}}"#, quote(text)));
-    let prompt = session.surface.schema_tokens + session.surface.tokens_of(0..shadowed.end);
-    let usage = usage_json(&session.surface.usage(session.route, prompt, block_tokens(texts[1])));
+    let usage = usage_json(&session.surface.usage(session.route, shadowed.end, block_tokens(texts[1])));
     let data = format!(
         r#"{id},"summary":[{summary}],"shadowedRange":{{"start":{first},"end":{last}}},"shadowedSeqs":[{seqs}],"shadowedTokenCount":{tokens},{},"usage":{usage}"#,
         session.route.json_members()

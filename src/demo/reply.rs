@@ -59,7 +59,7 @@ pub fn log_failed_attempts(session: &mut Session) -> Result<(), &'static str> {
         // Only a call that broke off midway is billed.
         if failure == TRANSPORT {
             let partial = Block::of_text("reasoning", session.prose(40..300));
-            usage = session.surface.usage(session.route, session.surface.estimate(), partial.tokens);
+            usage = session.surface.usage(session.route, session.surface.nodes.len(), partial.tokens);
             stream = stream_blocks(session, &[partial], &usage);
         }
         stream += &chunk(session, &format!(r#""type":"finish","reason":{{"kind":"error","failure":{failure}}}"#));
@@ -82,6 +82,12 @@ pub fn log_failed_attempts(session: &mut Session) -> Result<(), &'static str> {
 
 /// Logs a reply that makes these calls, or closes the turn if there are none.
 pub fn log_reply(session: &mut Session, calls: &[Call]) {
+    // Now and then a provider does not find its cache, or finds only an older prefix.
+    match session.rng.u32(0..200) {
+        0 => session.surface.lose_cache(),
+        1 => session.surface.keep_cache_up_to(session.surface.nodes.len() / 2),
+        _ => {}
+    }
     let thinking = if session.chance(10) { 1000..4000 } else { 80..700 };
     let mut blocks = vec![Block::of_text("reasoning", session.prose(thinking))];
     if calls.is_empty() {
@@ -89,7 +95,7 @@ pub fn log_reply(session: &mut Session, calls: &[Call]) {
     }
     blocks.extend(calls.iter().map(Block::of_call));
     let tokens = blocks.iter().map(|block| block.tokens).sum::<u64>() + 4;
-    let usage = session.surface.usage(session.route, session.surface.estimate(), tokens);
+    let usage = session.surface.usage(session.route, session.surface.nodes.len(), tokens);
     let finish = if calls.is_empty() { "stop" } else { "tool-calls" };
     let stream = stream_blocks(session, &blocks, &usage)
         + &chunk(session, &format!(r#""type":"finish","reason":{{"kind":"{finish}"}}"#));

@@ -49,10 +49,12 @@ pub struct Node {
 pub struct Surface {
     pub nodes: Vec<Node>,
     pub schema_tokens: u64,
-    /// The provider's count as a percentage of the estimate.
+    /// The provider's count of prose, as a percentage of the estimate.
     provider_percent: u64,
     node_tokens: u64,
-    /// The estimated size of the prefix that the provider has cached.
+    /// The provider's count of all nodes.
+    node_count: u64,
+    /// The provider's count of the prefix that it has cached.
     cached: u64,
     /// How far the provider's count was above the estimate at the last reply.
     excess: u64,
@@ -65,18 +67,36 @@ impl Surface {
 
     pub fn push(&mut self, node: Node) {
         self.node_tokens += node.tokens;
+        self.node_count += self.count(&node);
         self.nodes.push(node);
     }
 
     /// Replaces nodes by position. The cache is lost from there on.
     pub fn replace(&mut self, positions: Range<usize>, node: Node) {
-        self.cached = self.cached.min(self.schema_tokens + self.tokens_of(0..positions.start));
+        self.keep_cache_up_to(positions.start);
+        self.node_count = self.node_count + self.count(&node) - self.count_of(positions.clone());
         self.node_tokens = self.node_tokens + node.tokens - self.tokens_of(positions.clone());
         self.nodes.splice(positions, [node]);
     }
 
     pub fn tokens_of(&self, positions: Range<usize>) -> u64 {
         self.nodes[positions].iter().map(|node| node.tokens).sum()
+    }
+
+    /// The provider's count of a message. The code and data in tool results take more tokens than prose, and vary more.
+    fn count(&self, node: &Node) -> u64 {
+        let extra_percent = if node.result.is_some() { 10 + node.seq * 37 % 50 } else { 0 };
+        node.tokens * (self.provider_percent + extra_percent) / 100
+    }
+
+    fn count_of(&self, positions: Range<usize>) -> u64 {
+        self.nodes[positions].iter().map(|node| self.count(node)).sum()
+    }
+
+    /// The provider's count of the tool schemas and the first nodes.
+    fn count_up_to(&self, end: usize) -> u64 {
+        let nodes = if end == self.nodes.len() { self.node_count } else { self.count_of(0..end) };
+        self.schema_tokens * self.provider_percent / 100 + nodes
     }
 
     pub fn estimate(&self) -> u64 {
@@ -92,20 +112,26 @@ impl Surface {
         self.cached = 0;
     }
 
-    /// The provider's counts for a prompt that is a prefix of the surface and its output, both given as estimates.
-    pub fn usage(&self, route: &Route, prompt: u64, output: u64) -> Written {
-        let scale = |estimate| estimate * self.provider_percent / 100;
+    /// The provider finds nothing in its cache from this position on.
+    pub fn keep_cache_up_to(&mut self, end: usize) {
+        self.cached = self.cached.min(self.count_up_to(end));
+    }
+
+    /// The provider's counts for a prompt that holds the first nodes, and for an output of this estimated size.
+    pub fn usage(&self, route: &Route, nodes: usize, output: u64) -> Written {
+        let prompt = self.count_up_to(nodes);
         // Caches hold whole blocks of 64 tokens.
-        let blocks = |estimate| scale(estimate) / 64 * 64;
+        let blocks = |count| count / 64 * 64;
         let cache_read = blocks(self.cached.min(prompt));
         let cache_write = if route.reports_cache_writes { blocks(prompt) - cache_read } else { 0 };
-        let input = scale(prompt) - cache_read - cache_write;
-        Written { input, cache_read, cache_write, output: scale(output), ..Written::default() }
+        let input = prompt - cache_read - cache_write;
+        let output = output * self.provider_percent / 100;
+        Written { input, cache_read, cache_write, output, ..Written::default() }
     }
 
     /// Records the provider's counts for the reply that was just pushed.
     pub fn record_usage(&mut self, usage: &Written) {
-        self.cached = self.estimate();
+        self.cached = self.count_up_to(self.nodes.len());
         self.excess =
             (usage.input + usage.cache_read + usage.cache_write + usage.output).saturating_sub(self.estimate());
     }

@@ -5,6 +5,8 @@
 mod buffer;
 mod cache;
 mod compaction;
+mod context;
+mod meter;
 mod pressure;
 mod session;
 mod turn;

@@ -3,16 +3,18 @@
 use std::sync::Arc;
 
 use super::buffer::{Detail, FactBuffer};
-use super::cache::CacheObserver;
+use super::cache::{CacheObserver, Prompt};
 use super::compaction::Compactions;
+use super::context::{Context, Measurement};
+use super::meter::Arrival;
 use super::pressure::Pressure;
 use super::turn::Turn;
-use super::window::{Span, Window};
+use super::window::Span;
 use crate::model::{
-    BreakCause, Category, CompactionOutcome, Composition, ContextEvent, ContextEvents, Cut, Estimate, Event, EventKind,
-    Fact, FactKind, Graph, Header, MINUTE, Message, Millis, ModelCall, ModelSwitch, Name, Placement,
+    BreakCause, CacheBreak, Category, CompactionOutcome, ContextEvent, ContextEvents, Cut, Event, EventKind, Fact,
+    FactKind, Graph, Header, MINUTE, Message, MessageSource, Millis, ModelCall, ModelSwitch, Name, Placement,
     PromptFingerprints, Purpose, Removal, Reply, Request, RequestHeader, Role, Size, SkipCause, Status, TodoCounts,
-    ToolCall, ToolOutcome, Trigger, WindowEntry, elapsed,
+    Tokens, ToolCall, ToolOutcome, Trigger, WindowEntry, elapsed,
 };
 
 /// Everything that is remembered of a session: a few numbers, and a few more for each visible message.
@@ -20,7 +22,7 @@ use crate::model::{
 pub struct Fold {
     header: Arc<Header>,
     facts: FactBuffer,
-    window: Window,
+    context: Context,
     turn: Turn,
     pressure: Pressure,
     cache: CacheObserver,
@@ -31,6 +33,8 @@ pub struct Fold {
     opening_prompt: u64,
     events_since_request: ContextEvents,
     switch_since_request: Option<ModelSwitch>,
+    /// The part of the provider's last count that belongs to no category.
+    gap: Option<Tokens>,
     last_sample_time: Millis,
     last_activity: Millis,
     cuts: u64,
@@ -44,7 +48,7 @@ impl Fold {
     pub fn new(header: Header, detail: Detail) -> Self {
         Self {
             facts: FactBuffer::new(&header, detail),
-            window: Window::default(),
+            context: Context::default(),
             turn: Turn::default(),
             pressure: Pressure::default(),
             cache: CacheObserver::default(),
@@ -54,6 +58,7 @@ impl Fold {
             opening_prompt: 0,
             events_since_request: ContextEvents::default(),
             switch_since_request: None,
+            gap: None,
             last_sample_time: -1,
             last_activity: header.key.created_at,
             cuts: 0,
@@ -80,7 +85,9 @@ impl Fold {
                 self.compactions.end_automatic(facts);
                 self.turn.end(outcome, reason, code, facts);
             }
-            EventKind::StepStarted(step) => self.turn.start_step(step, self.window.estimate_of_messages(), facts),
+            EventKind::StepStarted(step) => {
+                self.turn.start_step(step, self.context.window.estimate_of_messages(), facts)
+            }
             EventKind::StepEnded => self.turn.end_step(facts),
             EventKind::RequestHeader(header) => self.change_header(header, line),
             EventKind::WindowSize(size) => self.window_size = size,
@@ -121,6 +128,7 @@ impl Fold {
             EventKind::CopyEnded { is_certain } => {
                 facts.end_copy(is_certain);
                 self.compactions.forget_open();
+                self.context.forget_new_messages();
                 self.events_since_request = ContextEvents::default();
                 self.switch_since_request = None;
             }
@@ -169,7 +177,8 @@ impl Fold {
 
     pub fn status(&self) -> Status {
         let request_header = self.request_header.as_ref();
-        let estimate = self.estimate();
+        let estimate = self.context.window.estimate();
+        let tokens = self.context.tokens();
         Status {
             last_activity: self.last_activity,
             turn_open: self.turn.is_open(),
@@ -179,8 +188,10 @@ impl Fold {
             max_output: request_header.and_then(|header| header.max_output),
             tools: request_header.map(|header| header.tools.clone()).unwrap_or_default(),
             estimate,
-            tokens: estimate.map(Estimate::as_tokens),
-            messages: self.window.message_count() as u64,
+            tokens,
+            scale: self.context.scale_for(tokens.total()),
+            gap: self.gap,
+            messages: self.context.window.message_count() as u64,
             cuts: self.cuts,
             pressure: self.pressure.last_prompt(),
             projected: self.pressure.projected(),
@@ -189,14 +200,6 @@ impl Fold {
             todos: self.todos,
             graph: self.graph.clone(),
         }
-    }
-
-    fn estimate(&self) -> Composition<Estimate> {
-        let mut estimate = self.window.estimate();
-        if let Some(header) = &self.request_header {
-            estimate[Category::ToolSchemas] = header.tools_size.estimate;
-        }
-        estimate
     }
 
     fn fingerprints(&self) -> PromptFingerprints {
@@ -209,8 +212,18 @@ impl Fold {
         let had_prompt = self.request_header.as_ref().is_some_and(|header| header.system.is_some());
         if before.system != after.system && (had_prompt || next.system.is_some()) {
             let replaces = had_prompt.then_some(Removal::Update);
-            let entry = new_entry(Span::HEADER, line, Category::System, replaces);
-            self.put(Span::HEADER, entry, next.system.unwrap_or_default());
+            let entry = new_entry(Span::HEADER_PROMPT, line, Category::System, replaces);
+            self.context.put(
+                Span::HEADER_PROMPT,
+                entry,
+                next.system.unwrap_or_default(),
+                Arrival::Other,
+                &mut self.facts,
+            );
+        }
+        if before.tools != after.tools {
+            let entry = new_entry(Span::TOOLS, line, Category::ToolSchemas, None);
+            self.context.put(Span::TOOLS, entry, next.tools_size, Arrival::Other, &mut self.facts);
         }
 
         self.facts.position.route = next.route.clone();
@@ -218,14 +231,8 @@ impl Fold {
         if before != after {
             self.pressure.skip_growth();
         }
-        if before.system != after.system {
-            self.cache.note_change(BreakCause::System);
-        }
-        if before.tools != after.tools {
-            self.cache.note_change(BreakCause::Tools);
-        }
         if previous.route != self.facts.position.route {
-            self.cache.note_change(BreakCause::ModelSwitch);
+            self.context.meter.note_switch();
             let earlier = self.switch_since_request.take();
             let switch = ModelSwitch {
                 from: previous.route,
@@ -242,6 +249,7 @@ impl Fold {
         self.facts.record(FactKind::Skipped { cause, line });
         if cause.loses_events() {
             self.has_lost_events = true;
+            self.cache.note_change(BreakCause::Unknown);
             self.turn.note_loss();
             self.compactions.note_loss();
         }
@@ -251,15 +259,15 @@ impl Fold {
     fn place(&mut self, role: &Role, placement: Placement, line: u64) -> (Span, Option<Removal>) {
         let appended = (Span::appended(self.facts.position.seq), None);
         let Placement::Replace { first, last, cause } = placement else { return appended };
-        let found = self.window.span(first, last).or_else(|| {
+        let found = self.context.window.span(first, last).or_else(|| {
             self.skip(SkipCause::InvalidReplacement, line);
             // The messages at its ends may be lost. Those between them must still leave the window.
-            self.window.span_between(first, last).filter(|_| self.has_lost_events)
+            self.context.window.span_between(first, last).filter(|_| self.has_lost_events)
         });
         let Some(span) = found else { return appended };
         match (role, cause) {
             // Only a producer's own messages can be out of date. To replace any others is to rewrite the context.
-            (Role::Injected(from), Removal::Update) if !self.window.holds_only(span, &from.producer) => {
+            (Role::Injected(from), Removal::Update) if !self.context.window.holds_only(span, &from.producer) => {
                 (span, Some(Removal::Rewrite))
             }
             _ => (span, Some(cause)),
@@ -270,72 +278,65 @@ impl Fold {
         let Message { size, role } = message;
         let seq = self.facts.position.seq;
         let (span, replaces) = self.place(&role, placement, line);
-        let tokens = size.estimate.as_tokens();
-
         let mut entry = new_entry(span, line, category(&role), replaces);
+        let mut arrival = Arrival::Other;
+        let mut tool_call = None;
         match &role {
-            Role::System { .. } | Role::User => {}
+            Role::System { .. } => {}
+            Role::User => arrival = Arrival::Input,
             Role::Injected(from) => {
+                arrival = Arrival::Input;
                 entry.source = from.producer.clone();
                 entry.form = from.form.clone();
             }
             // A plugin can put a reply into the context that no model was asked for.
             Role::Assistant(reply) if reply.call.usage.is_none() && !self.turn.awaits_reply() => {}
-            Role::Assistant(reply) => self.record_request(reply, size),
+            Role::Assistant(reply) => {
+                arrival = Arrival::Reply(reply.call.usage.map(|usage| usage.output));
+                self.record_request(reply, size);
+            }
             Role::Tool { call_id, outcome } => {
                 entry.failed = *outcome != ToolOutcome::Ok;
-                if replaces.is_some() {
-                    // A shortened result is no new call.
-                    entry.source = self.window.source_at(span.first).cloned().unwrap_or_default();
-                } else {
-                    let call = self.turn.end_tool_call(call_id, *outcome, tokens, self.facts.position.time);
-                    entry.source = call.tool.clone();
-                    self.facts.record(FactKind::ToolCall(call));
-                }
+                // A shortened result is no new call.
+                tool_call =
+                    replaces.is_none().then(|| self.turn.end_tool_call(call_id, *outcome, self.facts.position.time));
+                let tool = tool_call.as_ref().map(|call| &call.tool).or(self.context.window.source_at(span.first));
+                entry.source = tool.cloned().unwrap_or_default();
             }
         }
-        let removed = self.put(span, entry, size);
+        if size.has_images {
+            self.cache.note_image();
+        }
+        let exchange = self.context.put(span, entry, size, arrival, &mut self.facts);
+        let tokens = exchange.added;
+        if let Some(call) = tool_call {
+            self.context.report_size(span, seq, MessageSource::Tool(call.tool.clone()), tokens);
+            self.facts.record(FactKind::ToolCall(ToolCall { result_tokens: Some(tokens), ..call }));
+        }
 
         // The agent leaves a rewritten system prompt out of its projection.
         if !(replaces.is_some() && matches!(role, Role::System { .. })) {
-            self.pressure.note_change(size.estimate, removed);
+            self.pressure.note_change(size.estimate, exchange.removed_estimate);
         }
-        let cut = |by| Cut { by, removed: removed.as_tokens(), added: tokens };
+        let cut = |by| Cut { by, removed: exchange.removed, added: tokens };
         match (role, replaces) {
             (_, Some(Removal::Compaction)) => self.record_cut(cut(ContextEvent::Compaction), BreakCause::Compaction),
             (_, Some(Removal::Prune)) => self.record_cut(cut(ContextEvent::Prune), BreakCause::Prune),
             (_, Some(Removal::Rewrite)) => self.record_cut(cut(ContextEvent::Rewrite), BreakCause::Rewrite),
-            // A prompt that is appended leaves the cached prefix whole. One that opens the window does not.
-            (Role::System { fingerprint }, _) if self.window.starts_with(seq) && fingerprint != self.opening_prompt => {
-                self.opening_prompt = fingerprint;
-                self.cache.note_change(BreakCause::System);
+            (Role::System { fingerprint }, _) if self.context.window.starts_with(seq) => {
+                self.opening_prompt = fingerprint
             }
-            (Role::Injected(from), _) => {
+            (role, replaces) => {
+                // A message that is appended leaves the cached prefix whole. One that replaces another does not.
                 if replaces.is_some() {
                     self.cache.note_change(BreakCause::Rewrite);
                 }
-                self.events_since_request.add(ContextEvent::Injection, tokens);
-                self.facts.record(FactKind::Injection { from, tokens });
-            }
-            _ => {}
-        }
-    }
-
-    /// Puts the current event's message into the window. Returns the estimate of the messages that it replaces.
-    fn put(&mut self, span: Span, entry: WindowEntry, size: Size) -> Estimate {
-        let prompt = |window: &Window| window.prompt().map(|prompt| prompt.seq);
-        let prompt_before = prompt(&self.window);
-        let removed = self.window.put(span, self.facts.position.seq, entry.category, &entry.source, size);
-        if self.facts.wants_messages() {
-            self.facts.record(FactKind::MessageEntered(WindowEntry { tokens: size.estimate.as_tokens(), ..entry }));
-            for item in &removed {
-                self.facts.record(FactKind::MessageLeft { seq: item.seq });
-            }
-            if prompt(&self.window) != prompt_before {
-                self.facts.record(FactKind::PromptChanged { seq: prompt(&self.window) });
+                if let Role::Injected(from) = role {
+                    self.context.report_size(span, seq, MessageSource::Producer(from.clone()), tokens);
+                    self.facts.record(FactKind::Injection { from, tokens });
+                }
             }
         }
-        removed.iter().map(|item| item.estimate).sum()
     }
 
     fn record_cut(&mut self, cut: Cut, cause: BreakCause) {
@@ -362,20 +363,24 @@ impl Fold {
     fn record_request(&mut self, reply: &Reply, reply_size: Size) {
         let time = self.facts.position.time;
         let usage = reply.call.usage;
-        let estimate = self.estimate();
+        let estimate = self.context.window.estimate();
         let step = self.turn.note_reply(reply);
         let started = step.map(|step| step.started);
         let first_token = step.and_then(|step| step.first_token);
 
         let mut covered = estimate.total() + reply_size.estimate;
         if let Some(step) = step.filter(|_| self.header.trigger_counts_input_twice) {
-            covered = covered - self.window.estimate_of_messages() + step.messages_before;
+            covered = covered - self.context.window.estimate_of_messages() + step.messages_before;
         }
         self.pressure.note_reply(usage.as_ref(), covered, self.fingerprints());
 
-        let route = &self.facts.position.route;
-        let cache_break = usage.and_then(|usage| self.cache.check(route, &usage, started.unwrap_or(time), time));
+        let measured = self.context.measure(usage.as_ref(), &mut self.facts);
+        let cache_break = self.check_cache(reply, &measured, started.unwrap_or(time));
         let mut events = std::mem::take(&mut self.events_since_request);
+        for message in measured.new_messages.iter().filter(|message| matches!(message.from, MessageSource::Producer(_)))
+        {
+            events.add(ContextEvent::Injection, message.tokens);
+        }
         let switch = self.switch_since_request.take();
         if switch.is_some() {
             events.add(ContextEvent::ModelSwitch, cache_break.map_or(0, |lost| lost.lost_tokens));
@@ -388,7 +393,9 @@ impl Fold {
             step: reply.step,
             sample_time: self.last_sample_time,
             estimate,
-            tokens: estimate.map(Estimate::as_tokens),
+            tokens: measured.tokens,
+            scale: measured.scale,
+            new_messages: measured.new_messages,
             window: self.window_size,
             max_output: request_header.and_then(|header| header.max_output),
             usage,
@@ -403,14 +410,33 @@ impl Fold {
             events,
             switch,
             cache_break,
-            rent: self.window.rent(),
+            rent: measured.rent,
             tools: request_header.map(|header| header.tools.clone()).unwrap_or_default(),
         };
+        self.gap = request.gap().or(self.gap);
         self.facts.record(FactKind::Request(Box::new(request)));
         match usage {
             Some(_) => self.record_usage(&reply.call),
             None => self.facts.record(FactKind::UsageMissing),
         }
+    }
+
+    fn check_cache(&mut self, reply: &Reply, measured: &Measurement, sent_at: Millis) -> Option<CacheBreak> {
+        if measured.reading.dropped_reasoning {
+            self.cache.note_change(BreakCause::ReasoningDropped);
+        }
+        let fingerprints = self.fingerprints();
+        let prompt = reply.call.usage.map(|usage| Prompt {
+            route: self.facts.position.route.clone(),
+            served_by: reply.served_by.clone(),
+            system: (fingerprints.system, self.opening_prompt),
+            tools: fingerprints.tools,
+            effort: fingerprints.reasoning_effort,
+            shared_start: measured.tokens[Category::System] + measured.tokens[Category::ToolSchemas],
+            usage,
+            sent_at,
+        });
+        self.cache.check(prompt, self.facts.position.time)
     }
 }
 
@@ -426,5 +452,15 @@ fn category(role: &Role) -> Category {
 
 fn new_entry(span: Span, line: u64, category: Category, replaces: Option<Removal>) -> WindowEntry {
     let position = span.first;
-    WindowEntry { position, line, category, source: Name::default(), form: None, failed: false, tokens: 0, replaces }
+    WindowEntry {
+        position,
+        line,
+        category,
+        source: Name::default(),
+        form: None,
+        failed: false,
+        estimate: Default::default(),
+        weight: 0,
+        replaces,
+    }
 }

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::buffer::FactBuffer;
 use crate::model::{
-    Estimate, FactKind, Millis, ModelCall, Name, Reply, StepId, StepOutcome, Tokens, ToolCall, ToolOutcome, TurnEnd,
+    Estimate, FactKind, Millis, ModelCall, Name, Reply, StepId, StepOutcome, ToolCall, ToolOutcome, TurnEnd,
     TurnOutcome, UNKNOWN, Unanswered, elapsed,
 };
 
@@ -149,7 +149,7 @@ impl Turn {
     }
 
     /// Ends the oldest open call with this id. The result alone does not name its tool.
-    pub fn end_tool_call(&mut self, call_id: &Name, outcome: ToolOutcome, tokens: Tokens, time: Millis) -> ToolCall {
+    pub fn end_tool_call(&mut self, call_id: &Name, outcome: ToolOutcome, time: Millis) -> ToolCall {
         let mut call = ToolCall {
             tool: UNKNOWN,
             call_id: call_id.clone(),
@@ -158,7 +158,7 @@ impl Turn {
             outcome,
             started: None,
             duration: None,
-            result_tokens: Some(tokens),
+            result_tokens: None,
         };
         if let Some(open) = self.take_open_call(call_id) {
             call.tool = open.tool;

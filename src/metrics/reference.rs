@@ -9,8 +9,8 @@ const INTRODUCTION: &str = "# Metrics
 
 <!-- Generated from src/metrics/subjects by `dsh-exporter metrics`. -->
 
-The categories are `system`, `tool_schemas`, `user`, `injected`, `assistant` and `tool_results`. Their tokens are the
-harness's estimates; [figures.md](figures.md) defines them, and the other figures. What is unknown is absent, never 0.
+The categories are `system`, `tool_schemas`, `user`, `injected`, `assistant` and `tool_results`. Their tokens are
+measured from the provider's counts. [figures.md](figures.md) defines them, and the other figures. What is unknown is absent, never 0.
 All series but those of requests and of the exporter also carry their [store's labels](configuration.md#stores).
 On Linux a scrape adds the usual `process_*` metrics.
 ";

@@ -6,7 +6,7 @@ use std::ops::{AddAssign, Index, IndexMut};
 use serde::{Serialize, Serializer};
 use strum::{EnumCount, IntoStaticStr, VariantArray};
 
-use super::tokens::Tokens;
+use super::tokens::{Estimate, Tokens};
 
 /// The parts of a context, in the order in which they are always shown.
 #[derive(
@@ -41,10 +41,10 @@ impl<T: Copy + Sum> Composition<T> {
     }
 }
 
-impl Composition<Tokens> {
-    /// The part of the provider's count that belongs to no category. It is negative if the categories hold more.
+impl Composition<Estimate> {
+    /// By how much the provider's count exceeds this estimate.
     pub fn gap_to(&self, provider_count: Tokens) -> i64 {
-        provider_count as i64 - self.total() as i64
+        provider_count as i64 - self.total().0 as i64
     }
 }
 

@@ -10,7 +10,7 @@ use super::session::Route;
 use super::skip::SkipCause;
 use super::text::Name;
 use super::time::Millis;
-use super::tokens::{Estimate, Size, Usage};
+use super::tokens::{Size, Tokens, Usage, share};
 
 /// One thing that happened in a session. It holds no conversation text.
 #[derive(Debug, Clone, PartialEq)]
@@ -225,16 +225,28 @@ pub struct RequestHeader {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct PromptFingerprints {
     pub settings: u64,
+    /// Of the one setting that is part of the prompt.
+    pub reasoning_effort: u64,
     pub system: u64,
     pub tools: u64,
 }
 
 /// One tool that is offered to the model.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct ToolSchema {
     pub name: Name,
-    #[serde(rename = "tokens")]
-    pub estimate: Estimate,
+    pub size: Size,
+}
+
+/// Splits the measured tokens of all schemas among them, in proportion to their first guesses.
+pub fn schema_tokens(tools: &[ToolSchema], mut total: Tokens) -> impl Iterator<Item = (&ToolSchema, Tokens)> {
+    let mut guesses: Tokens = tools.iter().map(|tool| tool.size.guess).sum();
+    tools.iter().map(move |tool| {
+        let tokens = share(total, tool.size.guess, guesses);
+        total -= tokens;
+        guesses -= tool.size.guess;
+        (tool, tokens)
+    })
 }
 
 /// A step in preparing a summary for review.

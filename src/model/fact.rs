@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{EnumCount, IntoStaticStr, VariantArray};
 
 use super::composition::{Category, Composition};
-use super::event::{Provenance, Removal, StepId, ToolOutcome, ToolSchema};
+use super::event::{Provenance, Removal, StepId, ToolOutcome, ToolSchema, schema_tokens};
 use super::session::Route;
 use super::skip::SkipCause;
 use super::text::Name;
@@ -59,6 +59,7 @@ pub enum FactKind {
     ToolCall(ToolCall),
     Injection {
         from: Provenance,
+        /// A first guess. The next request has the measured size.
         tokens: Tokens,
     },
     Compaction(Compaction),
@@ -82,6 +83,11 @@ pub enum FactKind {
     },
     /// A message entered the window. Its seq is the fact's.
     MessageEntered(WindowEntry),
+    /// The next request has measured a message, and it has this weight from then on.
+    MessageMeasured {
+        seq: u64,
+        weight: u64,
+    },
     /// A message left the window, for the one that entered just before.
     MessageLeft {
         seq: u64,
@@ -128,7 +134,10 @@ impl FactKind {
             Self::Edit { .. } => 22,
             Self::Preparation { .. } => 23,
             Self::Skipped { .. } => Self::SKIPPED_SEQUENCE,
-            Self::MessageEntered(_) | Self::MessageLeft { .. } | Self::PromptChanged { .. } => return None,
+            Self::MessageEntered(_)
+            | Self::MessageMeasured { .. }
+            | Self::MessageLeft { .. }
+            | Self::PromptChanged { .. } => return None,
         })
     }
 }
@@ -141,8 +150,12 @@ pub struct Request {
     pub sample_time: Millis,
     /// What the model saw, by the agent's estimate.
     pub estimate: Composition<Estimate>,
-    /// What the model saw.
+    /// What the model saw, measured. It adds up to the provider's count, unless that is absurdly large.
     pub tokens: Composition,
+    /// The tokens that a unit of a message's weight stands for in this request.
+    pub scale: f64,
+    /// The tool results and injections that came since the request before.
+    pub new_messages: Vec<NewMessage>,
     pub window: Option<u64>,
     pub max_output: Option<u64>,
     pub usage: Option<Usage>,
@@ -170,8 +183,18 @@ pub struct Request {
 
 impl Request {
     /// The part of the provider's count of the prompt that belongs to no category.
-    pub fn gap(&self) -> Option<i64> {
-        self.usage.map(|usage| self.tokens.gap_to(usage.prompt()))
+    pub fn gap(&self) -> Option<Tokens> {
+        self.usage.map(|usage| usage.prompt().saturating_sub(self.tokens.total()))
+    }
+
+    /// The provider's count of the prompt minus the agent's estimate.
+    pub fn estimate_gap(&self) -> Option<i64> {
+        self.usage.map(|usage| self.estimate.gap_to(usage.prompt()))
+    }
+
+    /// Each tool that was offered, with the measured size of its schema.
+    pub fn schemas(&self) -> impl Iterator<Item = (&ToolSchema, Tokens)> {
+        schema_tokens(&self.tools, self.tokens[Category::ToolSchemas])
     }
 
     /// The output tokens that were written in `decode_time`.
@@ -220,6 +243,20 @@ impl ContextEvents {
     }
 }
 
+/// A tool result or an injection, with the size that the first request after it measured.
+#[derive(Debug, Clone, PartialEq)]
+pub struct NewMessage {
+    pub seq: u64,
+    pub from: MessageSource,
+    pub tokens: Tokens,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum MessageSource {
+    Tool(Name),
+    Producer(Provenance),
+}
+
 /// The tokens that one tool or producer has in the context of a request.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Rent {
@@ -232,7 +269,19 @@ pub struct Rent {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 pub struct CacheBreak {
     pub cause: BreakCause,
+    pub miss: Miss,
     pub lost_tokens: Tokens,
+}
+
+/// How much of the conversation a request that broke the cache still read from it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", const_into_str)]
+pub enum Miss {
+    /// Nothing, or only the system prompt and the tools.
+    Complete,
+    /// An older prefix.
+    Partial,
 }
 
 /// Why a cached prefix was lost. Where several causes apply, the first in this list is named.
@@ -247,8 +296,14 @@ pub enum BreakCause {
     Rewrite,
     Prune,
     ImageOffload,
-    Idle,
+    /// The reasoning effort changed.
+    Settings,
+    ReasoningDropped,
+    /// The log does not show whether the start of the prompt changed.
     Unknown,
+    Idle,
+    /// The start of the prompt had not changed, and the provider did not find it.
+    Provider,
 }
 
 /// A turn that is over.
@@ -287,7 +342,7 @@ pub struct ToolCall {
     pub started: Option<Millis>,
     /// Unknown for an interrupted call, since nothing says when it stopped.
     pub duration: Option<Duration>,
-    /// `None` for a call that another tool made, whose result the model does not see.
+    /// A first guess. `None` for a call that another tool made, whose result the model does not see.
     pub result_tokens: Option<Tokens>,
 }
 
@@ -345,7 +400,9 @@ pub struct WindowEntry {
     pub form: Option<Name>,
     /// Whether it is a tool result that reports an error.
     pub failed: bool,
-    pub tokens: Tokens,
+    pub estimate: Estimate,
+    /// Its tokens in a request are its weight times that request's scale. This is the weight of its first guess.
+    pub weight: u64,
     /// Set if it takes the place of other messages.
     pub replaces: Option<Removal>,
 }

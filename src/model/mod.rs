@@ -15,12 +15,12 @@ mod tokens;
 pub use composition::{Category, Composition};
 pub use event::{
     Event, EventKind, Message, ModelCall, ModelFailure, Placement, PreparationStage, PromptFingerprints, Provenance,
-    Removal, Reply, RequestHeader, Role, StepId, ToolOutcome, ToolSchema, TurnOutcome,
+    Removal, Reply, RequestHeader, Role, StepId, ToolOutcome, ToolSchema, TurnOutcome, schema_tokens,
 };
 pub use fact::{
     BreakCause, CacheBreak, Compaction, CompactionOutcome, ContextEvent, ContextEvents, Cut, Fact, FactKind,
-    ModelSwitch, PreparationOutcome, Purpose, Rent, Request, STALE_PROMPT, StepOutcome, ToolCall, Trigger, TurnEnd,
-    Unanswered, WindowEntry,
+    MessageSource, Miss, ModelSwitch, NewMessage, PreparationOutcome, Purpose, Rent, Request, STALE_PROMPT,
+    StepOutcome, ToolCall, Trigger, TurnEnd, Unanswered, WindowEntry,
 };
 pub use progress::{Counts, Graph, GraphStatus, TodoCounts};
 pub use queue::{Destination, DropCause, Queue, Signal};
@@ -29,4 +29,4 @@ pub use skip::SkipCause;
 pub use status::Status;
 pub use text::{MAX_LABEL_CHARS, Name, OTHER, UNKNOWN, printable, truncated};
 pub use time::{Clock, DAY, HOUR, MINUTE, Millis, SECOND, elapsed};
-pub use tokens::{Estimate, Size, TokenType, Tokens, Usage};
+pub use tokens::{Estimate, Size, TextLength, TokenType, Tokens, Usage, share};

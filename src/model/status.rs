@@ -23,7 +23,12 @@ pub struct Status {
     pub tools: Arc<[ToolSchema]>,
     /// The context by the agent's estimate.
     pub estimate: Composition<Estimate>,
+    /// What the last request carried, measured, and first guesses for what has come since.
     pub tokens: Composition,
+    /// The tokens that a unit of a message's weight stands for.
+    pub scale: f64,
+    /// The part of the provider's last count that belongs to no category.
+    pub gap: Option<Tokens>,
     pub messages: u64,
     /// How often the conversation was cut: by compaction, pruning or an edit.
     pub cuts: u64,

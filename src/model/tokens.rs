@@ -6,19 +6,12 @@ use std::ops::{Add, AddAssign, Sub, SubAssign};
 use serde::Serialize;
 use strum::IntoStaticStr;
 
-/// Tokens in the provider's terms.
+/// Tokens as the provider counted them, or as they were measured from its counts.
 pub type Tokens = u64;
 
 /// Tokens as the agent estimates them from the length of a text. The agent decides by these when to compact.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Estimate(pub u64);
-
-impl Estimate {
-    /// Takes the estimate for a count, where no count is known.
-    pub fn as_tokens(self) -> Tokens {
-        self.0
-    }
-}
 
 impl Add for Estimate {
     type Output = Self;
@@ -54,10 +47,52 @@ impl Sum for Estimate {
     }
 }
 
-/// All that is kept of a text once it is decoded.
+/// `total` times `part` over `whole`, rounded down. It is 0 if the whole is.
+pub fn share(total: u64, part: u64, whole: u64) -> u64 {
+    match whole {
+        0 => 0,
+        _ if part == whole => total,
+        _ => (u128::from(total) * u128::from(part) / u128::from(whole)).min(MAX_SHARE) as u64,
+    }
+}
+
+/// Far above any context, and low enough that sums of shares cannot overflow.
+const MAX_SHARE: u128 = 1 << 40;
+
+/// The length of a text in UTF-16 units, by script.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct TextLength {
+    pub ascii: u64,
+    pub other: u64,
+}
+
+impl TextLength {
+    pub fn units(self) -> u64 {
+        self.ascii + self.other
+    }
+
+    /// A first guess at its tokens. Common tokenizers take about 3.8 ASCII characters or 1.4 Chinese ones for a token.
+    pub fn guess(self) -> Tokens {
+        (self.ascii * 10 * 14 + self.other * 10 * 38).div_ceil(38 * 14)
+    }
+}
+
+impl AddAssign for TextLength {
+    fn add_assign(&mut self, other: Self) {
+        self.ascii += other.ascii;
+        self.other += other.other;
+    }
+}
+
+/// All that is kept of a message once it is decoded.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Size {
     pub estimate: Estimate,
+    /// A first guess at its tokens, without any reasoning. It is 0 for a message that is never sent.
+    pub guess: Tokens,
+    /// A first guess at its reasoning. Not every provider keeps that in later prompts.
+    pub reasoning_guess: Tokens,
+    pub has_images: bool,
 }
 
 /// The disjoint parts of a [`Usage`].
@@ -96,6 +131,16 @@ impl Usage {
     /// The size of the prompt, cached or not.
     pub fn prompt(&self) -> Tokens {
         self.input + self.cache_read + self.cache_write
+    }
+
+    /// The tokens that were written to the cache. Some gateways repeat their input count there, and have written none.
+    pub fn written(&self) -> Tokens {
+        if self.cache_write == self.input { 0 } else { self.cache_write }
+    }
+
+    /// The size of the prompt, without such a repeated count.
+    pub fn distinct_prompt(&self) -> Tokens {
+        self.input + self.cache_read + self.written()
     }
 
     pub fn total(&self) -> Tokens {

@@ -65,9 +65,8 @@ impl Prices {
         let Some((usage, cache_break)) = request.usage.zip(request.cache_break) else { return Cost::default() };
         let Some(rates) = self.rates(&fact.route, fact.time, usage.prompt()) else { return Cost::default() };
         let lost = cache_break.lost_tokens;
-        let written = if usage.cache_write == usage.input { 0 } else { usage.cache_write };
         // Providers write the start of a prompt to the cache, and that is where the lost tokens are.
-        let cache_write = lost.min(written);
+        let cache_write = lost.min(usage.written());
         let paid = usd(&rates, &Usage { cache_write, input: lost - cache_write, ..Usage::default() });
         let if_cached = usd(&rates, &Usage { cache_read: lost, ..Usage::default() });
         Cost::new((paid - if_cached).max(0.0), rates.source)

@@ -17,8 +17,8 @@ struct Part {
     name: &'static str,
 }
 
-/// What the provider counts beyond the estimate.
-const GAP: Part = Part { letter: '.', block: '▆', colour: 0x94a3b8, name: "not in the estimate" };
+/// What the provider counts beyond the six categories.
+const GAP: Part = Part { letter: '.', block: '▆', colour: 0x94a3b8, name: "in no category" };
 
 /// The colour that stands for a category everywhere, as `0xRRGGBB`.
 fn colour(category: Category) -> u32 {
@@ -71,7 +71,7 @@ fn draw(cells: &[Part], screen: Screen) -> String {
     cells.chunk_by(|a, b| a == b).map(|run| run[0].draw(run.len(), screen)).collect()
 }
 
-/// The estimate and the gap above it, on a scale where `full` tokens take `width` cells. `None` fills the width.
+/// The categories and the gap above it, on a scale where `full` tokens take `width` cells. `None` fills the width.
 pub fn stacked(context: &Composition, gap: i64, full: Option<u64>, width: usize, screen: Screen) -> Cell {
     let cells = cells(context, gap, full, width);
     Cell { text: draw(&cells, screen), width: cells.len() }

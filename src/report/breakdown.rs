@@ -9,7 +9,7 @@ use jiff::tz::TimeZone;
 use super::breaks::break_table;
 use super::table::{self, Cell, Column, Screen};
 use super::{bar, format};
-use crate::model::{Category, DAY, Fact, FactKind, Name, Route, ToolOutcome};
+use crate::model::{Category, DAY, Fact, FactKind, MessageSource, Name, Route, ToolOutcome};
 use crate::price::{Currency, Prices};
 use crate::session::Totals;
 
@@ -84,20 +84,24 @@ impl Breakdown {
                 let source = self.source(&call.tool);
                 source.count += 1;
                 source.errors += u64::from(call.outcome == ToolOutcome::Error);
-                source.tokens += call.result_tokens.unwrap_or(0);
             }
-            FactKind::Injection { from, tokens } if !by_tool => {
-                let source = self.source(&from.producer);
-                source.count += 1;
-                source.tokens += tokens;
-            }
+            FactKind::Injection { from, .. } if !by_tool => self.source(&from.producer).count += 1,
             FactKind::Request(request) => {
                 self.all_sent += request.tokens.total();
                 for rent in request.rent.iter().filter(|rent| (rent.category == Category::ToolResults) == by_tool) {
                     self.source(&rent.source).rent_tokens += rent.tokens;
                 }
-                for tool in request.tools.iter().filter(|_| by_tool) {
-                    self.source(&tool.name).schema_tokens += tool.estimate.as_tokens();
+                for message in &request.new_messages {
+                    match &message.from {
+                        MessageSource::Tool(tool) if by_tool => self.source(tool).tokens += message.tokens,
+                        MessageSource::Producer(from) if !by_tool => {
+                            self.source(&from.producer).tokens += message.tokens
+                        }
+                        _ => {}
+                    }
+                }
+                for (tool, tokens) in request.schemas().filter(|_| by_tool) {
+                    self.source(&tool.name).schema_tokens += tokens;
                 }
             }
             _ => {}
@@ -199,7 +203,7 @@ impl Breakdown {
             }
             _ => return self.write_totals(out, currency, screen),
         }
-        writeln!(out, "SHARE: of the {} estimated tokens that were sent.", format::tokens(self.all_sent))
+        writeln!(out, "SHARE: of the {} tokens that were sent.", format::tokens(self.all_sent))
     }
 
     fn write_totals(&self, out: &mut impl Write, currency: &Currency, screen: Screen) -> io::Result<()> {
@@ -207,9 +211,9 @@ impl Breakdown {
             [
                 if provider.is_empty() { Cell::wide_name(&name, screen) } else { Cell::route(&name, provider, screen) },
                 totals.requests.to_string().into(),
-                bar::stacked(&totals.sent, totals.sent_gap, None, bar::width(screen), screen),
-                format::tokens(totals.sent.total()).into(),
-                format::tokens(totals.usage.prompt()).into(),
+                bar::stacked(&totals.sent, totals.measured_gap as i64, None, bar::width(screen), screen),
+                format::tokens(totals.sent.total() + totals.measured_gap).into(),
+                format::tokens(totals.sent_estimate.total().0).into(),
                 format::percent(totals.usage.cache_read, totals.usage.prompt()).into(),
                 format::tokens(totals.usage.output).into(),
                 totals.compactions.to_string().into(),
@@ -221,8 +225,8 @@ impl Breakdown {
             Column::text(self.title(), 0),
             Column::number("REQUESTS", 1),
             Column::text("SENT", 0),
-            Column::number("ESTIMATE", 2),
-            Column::number("PROVIDER", 0),
+            Column::number("TOKENS", 0),
+            Column::number("ESTIMATE", 6),
             Column::number("CACHED", 3),
             Column::number("OUTPUT", 4),
             Column::number("COMPACTIONS", 5),

@@ -25,8 +25,10 @@ pub struct RequestRow {
     pub window: Option<u64>,
     #[serde(rename = "context")]
     pub estimate: Composition<Estimate>,
-    #[serde(skip)]
+    #[serde(rename = "measured")]
     pub tokens: Composition,
+    /// The part of the provider's count of the prompt that belongs to no category.
+    pub gap: Option<u64>,
     pub usage: Option<Usage>,
     /// The provider's count of the prompt minus the estimate.
     pub estimate_gap: Option<i64>,
@@ -64,7 +66,8 @@ impl RequestRow {
             estimate: request.estimate,
             tokens: request.tokens,
             usage: request.usage,
-            estimate_gap: request.gap(),
+            gap: request.gap(),
+            estimate_gap: request.estimate_gap(),
             cost: request.usage.map(|usage| prices.cost(fact, &usage)).unwrap_or_default(),
             latency_ms: request.latency.map(|latency| latency.as_millis() as u64),
             events: request.events,
@@ -72,9 +75,8 @@ impl RequestRow {
         }
     }
 
-    /// The estimate or the provider's count, whichever is larger.
-    pub fn size(&self) -> u64 {
-        self.tokens.total().max(self.usage.map_or(0, |usage| usage.prompt()))
+    fn size(&self) -> u64 {
+        self.tokens.total() + self.gap.unwrap_or(0)
     }
 
     /// What changed the context before this request, in a few words.
@@ -86,7 +88,7 @@ impl RequestRow {
         });
         let cache_break = self.cache_break.map(|BreakRow { lost, cost }| {
             let extra = cost.total().map(|_| format!(" {}", format::request_cost(cost, currency)));
-            format!("cache break ({}){}", lost.cause.into_str(), extra.unwrap_or_default())
+            format!("cache break ({}, {}){}", lost.cause.into_str(), lost.miss.into_str(), extra.unwrap_or_default())
         });
         events.chain(cache_break).collect::<Vec<_>>().join(", ")
     }
@@ -108,9 +110,9 @@ pub fn request_table(
             request.request.to_string().into(),
             request.turn.to_string().into(),
             format::time(request.time, &zone, "%m-%d %H:%M:%S").into(),
-            bar::stacked(&request.tokens, request.estimate_gap.unwrap_or(0), largest, bar_width, screen),
-            format::tokens(request.tokens.total()).into(),
-            format::known_tokens(request.usage.map(|usage| usage.prompt())).into(),
+            bar::stacked(&request.tokens, request.gap.unwrap_or(0) as i64, largest, bar_width, screen),
+            format::tokens(request.size()).into(),
+            format::tokens(request.estimate.total().0).into(),
             request
                 .usage
                 .map_or(format::UNKNOWN.into(), |usage| format::percent(usage.cache_read, usage.prompt()))
@@ -124,8 +126,8 @@ pub fn request_table(
         Column::number("TURN", 3),
         Column::text("TIME", 4),
         Column::text("CONTEXT", 0),
-        Column::number("ESTIMATE", 0),
-        Column::number("PROVIDER", 0),
+        Column::number("TOKENS", 0),
+        Column::number("ESTIMATE", 3),
         Column::number("CACHED", 2),
         Column::number("COST", 1),
         Column::rest("BEFORE IT"),

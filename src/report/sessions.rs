@@ -56,9 +56,9 @@ pub fn session_table(
             Cell::name(&session.project, screen),
             Cell::name(session.model.as_deref().unwrap_or(format::UNKNOWN), screen),
             session.totals.requests.to_string().into(),
-            bar::stacked(&session.tokens, session.estimate_gap.unwrap_or(0), None, bar::width(screen), screen),
-            format::tokens(session.tokens.total()).into(),
-            format::known_tokens(session.projected).into(),
+            bar::stacked(&session.tokens, session.gap.unwrap_or(0) as i64, None, bar::width(screen), screen),
+            format::tokens(session.tokens.total() + session.gap.unwrap_or(0)).into(),
+            format::tokens(session.estimate.total().0).into(),
             headroom,
             format::total_cost(&session.totals, currency).into(),
         ]
@@ -70,8 +70,8 @@ pub fn session_table(
         Column::text("MODEL", 5),
         Column::number("REQUESTS", 4),
         Column::text("CONTEXT", 0),
+        Column::number("TOKENS", 0),
         Column::number("ESTIMATE", 3),
-        Column::number("PROVIDER", 0),
         Column::number("HEADROOM", 0),
         Column::number("COST", 0),
     ];

@@ -26,5 +26,5 @@ pub use reader::{
 };
 pub use scan::{Scan, Scanned, furthest_copy, latest_after, scan, scan_copies};
 pub use spawn::{Subagent, SubagentSpawn};
-pub use summary::{Progress, Summary};
+pub use summary::{LargeTool, Progress, Summary};
 pub use totals::Totals;

@@ -9,8 +9,8 @@ use serde::Serialize;
 use super::totals::Totals;
 use crate::config::{Config, ThresholdInput, ThresholdSource};
 use crate::model::{
-    Composition, Estimate, Graph, Header, Millis, Name, SessionKey, SessionKind, SkipCause, Status, TodoCounts, Tokens,
-    ToolSchema,
+    Category, Composition, Estimate, Graph, Header, Millis, Name, SessionKey, SessionKind, SkipCause, Status,
+    TodoCounts, Tokens, ToolSchema, schema_tokens,
 };
 
 /// How many tool schemas a summary lists.
@@ -32,8 +32,13 @@ pub struct Summary {
     pub compaction_open: bool,
     #[serde(rename = "context")]
     pub estimate: Composition<Estimate>,
-    #[serde(skip)]
+    #[serde(rename = "measured")]
     pub tokens: Composition,
+    /// The tokens that a unit of a message's weight stands for.
+    #[serde(skip)]
+    pub scale: f64,
+    /// The part of the provider's last count that belongs to no category.
+    pub gap: Option<Tokens>,
     pub messages: u64,
     pub context_version: u64,
     pub window: Option<u64>,
@@ -50,13 +55,35 @@ pub struct Summary {
     pub requests_until_compaction: Option<u64>,
     #[serde(flatten)]
     pub totals: Totals,
-    pub largest_tools: Vec<ToolSchema>,
+    pub largest_tools: Vec<LargeTool>,
     pub todos: Option<TodoCounts>,
     pub graph: Option<Box<Graph>>,
     /// Something in the log could not be used, so the figures may be short.
     pub incomplete: bool,
     /// How many events were skipped, in whole or in part.
     pub skipped: BTreeMap<SkipCause, u64>,
+}
+
+/// One of the largest tool schemas.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct LargeTool {
+    pub name: Name,
+    #[serde(rename = "tokens")]
+    pub estimate: Estimate,
+    #[serde(rename = "measured")]
+    pub tokens: Tokens,
+}
+
+impl LargeTool {
+    /// The largest of these schemas, largest first. `total` is the measured size of all of them.
+    pub fn among(tools: &[ToolSchema], total: Tokens) -> Vec<Self> {
+        let mut tools: Vec<_> = schema_tokens(tools, total).collect();
+        tools.sort_by_key(|(tool, _)| (Reverse(tool.size.guess), &tool.name));
+        // Two tools can have one name, but two samples cannot have one series.
+        let mut names = HashSet::default();
+        let distinct = tools.into_iter().filter(|(tool, _)| names.insert(&tool.name)).take(LARGEST_TOOLS);
+        distinct.map(|(tool, tokens)| Self { name: tool.name.clone(), estimate: tool.size.estimate, tokens }).collect()
+    }
 }
 
 /// How far a copy of a session has got. Of several copies, the one with the greatest progress stands for the session.
@@ -88,12 +115,14 @@ impl Summary {
             compaction_open: status.compaction_open,
             estimate: status.estimate,
             tokens: status.tokens,
+            scale: status.scale,
+            gap: status.gap,
             messages: status.messages,
             context_version: status.cuts,
             window: status.window,
             pressure: status.pressure,
             projected: status.projected,
-            estimate_gap: status.projected.map(|projected| status.tokens.gap_to(projected)),
+            estimate_gap: status.projected.map(|projected| status.estimate.gap_to(projected)),
             trigger_measure: status.trigger_measure,
             threshold: threshold.map(|threshold| threshold.tokens),
             threshold_source: threshold.map(|threshold| threshold.source),
@@ -101,21 +130,12 @@ impl Summary {
             headroom,
             requests_until_compaction: headroom.zip(status.growth_per_request).map(requests_left),
             totals,
-            largest_tools: Self::largest(&status.tools),
+            largest_tools: LargeTool::among(&status.tools, status.tokens[Category::ToolSchemas]),
             todos: status.todos,
             graph: status.graph,
             incomplete: false,
             skipped: BTreeMap::new(),
         }
-    }
-
-    /// The largest of these tool schemas, largest first.
-    pub fn largest(tools: &[ToolSchema]) -> Vec<ToolSchema> {
-        let mut tools: Vec<_> = tools.iter().collect();
-        tools.sort_by_key(|tool| (Reverse(tool.estimate), &tool.name));
-        // Two tools can have one name, but two samples cannot have one series.
-        let mut names = HashSet::default();
-        tools.into_iter().filter(|tool| names.insert(&tool.name)).take(LARGEST_TOOLS).cloned().collect()
     }
 
     pub fn progress(&self) -> Progress {

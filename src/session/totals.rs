@@ -24,11 +24,14 @@ pub struct Totals {
     /// Each request's estimated context, summed.
     #[serde(rename = "sent")]
     pub sent_estimate: Composition<Estimate>,
-    /// Each request's context, summed.
-    #[serde(skip)]
+    /// Each request's measured context, summed.
+    #[serde(rename = "measured_sent")]
     pub sent: Composition,
     /// By how much the provider's counts of those requests exceeded the estimates.
     pub sent_gap: i64,
+    /// The part of those counts that belongs to no category.
+    #[serde(rename = "measured_sent_gap")]
+    pub measured_gap: Tokens,
     pub usage: Usage,
     pub summary_usage: Usage,
     pub preparation_usage: Usage,
@@ -101,7 +104,8 @@ impl Totals {
         self.requests += 1;
         self.sent_estimate += request.estimate;
         self.sent += request.tokens;
-        self.sent_gap += request.gap().unwrap_or(0);
+        self.sent_gap += request.estimate_gap().unwrap_or(0);
+        self.measured_gap += request.gap().unwrap_or(0);
         if let Some(cache_break) = request.cache_break {
             *self.cache_breaks.entry(cache_break.cause).or_default() += 1;
         }

@@ -186,20 +186,34 @@ fn the_messages_on_the_page_add_up_to_each_request_and_to_the_rent_counters() {
                 let rent = by_message.entry(message["seq"].as_u64().unwrap()).or_default();
                 rent.requests += 1;
                 rent.tokens += tokens;
-                let expected = [rent.requests, rent.tokens];
-                assert_eq!(json!([message["requests"], message["rent"]]), json!(expected), "{message} at {request}");
+                assert_eq!(message["requests"], rent.requests, "{message} at {request}");
+                assert_equal_but_for_rounding(&message["rent"], rent.tokens, rent.requests);
                 let of_category = by_source.entry(text(&message["category"]).into()).or_default();
                 *of_category.entry(text(&message["source"]).into()).or_default() += tokens;
             }
         }
         for message in page_messages(&exporter, log, None) {
-            let rent = by_message.get(&message["seq"].as_u64().unwrap()).map_or(0, |rent| rent.tokens);
-            assert_eq!(message["rent"], rent, "{message} of {}", log.id());
+            let rent = by_message.remove(&message["seq"].as_u64().unwrap()).unwrap_or_default();
+            assert_equal_but_for_rounding(&message["rent"], rent.tokens, rent.requests);
         }
     }
     let scrape = exporter.scrape();
-    assert_eq!(scrape.sums_by("dsh_tool_rent_tokens_total", &["tool"]), json!(by_source["tool_results"]));
-    assert_eq!(scrape.sums_by("dsh_injection_rent_tokens_total", &["producer"]), json!(by_source["injected"]));
+    for (metric, label, category) in [
+        ("dsh_tool_rent_tokens_total", "tool", "tool_results"),
+        ("dsh_injection_rent_tokens_total", "producer", "injected"),
+    ] {
+        let counted = scrape.sums_by(metric, &[label]);
+        assert!(counted.as_object().unwrap().keys().eq(by_source[category].keys()), "{counted}");
+        for (source, tokens) in &by_source[category] {
+            assert_equal_but_for_rounding(&counted[source], *tokens, requests.len() as u64);
+        }
+    }
+}
+
+/// Each request rounds its messages to whole tokens, so that they add up to its count.
+#[track_caller]
+fn assert_equal_but_for_rounding(actual: &Value, expected: u64, requests: u64) {
+    assert!(actual.as_u64().unwrap().abs_diff(expected) <= 10 * requests, "{actual} is not {expected}");
 }
 
 #[test]

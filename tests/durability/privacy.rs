@@ -63,7 +63,8 @@ fn text_in_any_field_of_a_real_log_stays_private() {
     assert_clean("the scrape", scrape.text.as_bytes());
     assert_clean_state(&site);
     assert!(exporter.terminate().success());
-    assert_clean("the log", exporter.log().as_bytes());
+    // The operator gave the store's path, and the log names it once.
+    assert_clean("the log", exporter.log().replacen(site.store.to_str().unwrap(), "", 1).as_bytes());
     assert_clean_state(&site);
 }
 

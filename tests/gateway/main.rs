@@ -87,7 +87,7 @@ fn batches_are_safe_to_repeat_and_a_gap_is_named() {
     assert_eq!(send(&exporter, &log, 8), (200, json!(13)));
 
     let scrape = exporter.wait_until(r#"dsh_requests_total{sender="ci",project="shop"}"#, 3.0);
-    assert_eq!(scrape.sum(r#"dsh_context_tokens{sender="ci",category="assistant"}"#), 27.0);
+    assert_eq!(scrape.sum(r#"dsh_context_tokens{sender="ci",category="assistant"}"#), 15.0);
     assert_eq!(scrape.select("dsh_request_number").len(), 3);
 }
 

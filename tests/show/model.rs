@@ -12,7 +12,9 @@ pub fn read(path: &Path) -> (LogFile, History, Summary) {
     let (log, config) = (LogFile::at(path.into()).unwrap(), Arc::<Config>::default());
     let (mut reader, mut history) = (History::reader(config.clone()), History::default());
     reader.read_once(&log, |facts| history.add(facts, &config)).unwrap();
-    (log, history, reader.summary().unwrap())
+    let summary = reader.summary().unwrap();
+    history.transcript.set_present(&summary);
+    (log, history, summary)
 }
 
 #[track_caller]
@@ -27,7 +29,12 @@ fn assert_adds_up(history: &History, request: Option<u64>, expected: Composition
 fn each_request_shows_the_messages_that_the_fold_had_then() {
     let mut compared = 0;
     for path in logs_under(&recording("")) {
-        let (_, history, summary) = read(&path);
+        let (_, mut history, summary) = read(&path);
+        history.transcript.by_estimate = true;
+        for request in &history.requests {
+            assert_adds_up(&history, Some(request.row.request), request.row.estimate.map(|estimate| estimate.0), &path);
+        }
+        history.transcript.by_estimate = false;
         let transcript = &history.transcript;
         assert_adds_up(&history, None, summary.tokens, &path);
         for request in &history.requests {
@@ -42,6 +49,11 @@ fn each_request_shows_the_messages_that_the_fold_had_then() {
                     assert_eq!(
                         (view.new, view.requests),
                         (earlier.is_none(), earlier.map_or(1, |old| old.requests + 1))
+                    );
+                    let rent_of_this_request = view.rent - earlier.map_or(0, |old| old.rent);
+                    assert!(
+                        rent_of_this_request.abs_diff(view.tokens) <= 10 + view.tokens / 100,
+                        "{view:?} in {path:?}"
                     );
                 }
             }

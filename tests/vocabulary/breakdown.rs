@@ -8,6 +8,7 @@ use crate::writing::millis;
 const SINCE: &str = "--since=2026-08-11";
 
 /// One session makes a request on 10 August and two on the 11th, the last on Pro. Another makes one on the 10th.
+/// The counts are far too large to be believed, so the messages keep their first guesses.
 fn two_days() -> Home {
     let mut shop = Log::at("shop", millis("2026-08-10T23:00Z"));
     let header =
@@ -32,15 +33,18 @@ fn columns(flags: &[&str], fields: &[&str]) -> Value {
 #[test]
 fn by_tool() {
     let fields = ["tool", "calls", "errors", "result_tokens", "rent_tokens", "schema_tokens"];
-    assert_eq!(columns(&["--by=tool"], &fields), json!([["read", 1, 0, 100, 200, 12], ["bash", 1, 1, 50, 50, 0]]));
-    assert_eq!(columns(&["--by=tool", SINCE], &fields), json!([["read", 0, 0, 0, 200, 8], ["bash", 1, 1, 50, 50, 0]]));
+    assert_eq!(columns(&["--by=tool"], &fields), json!([["read", 1, 0, 105, 210, 27], ["bash", 1, 1, 53, 53, 0]]));
+    assert_eq!(
+        columns(&["--by=tool", SINCE], &fields),
+        json!([["read", 0, 0, 105, 210, 18], ["bash", 1, 1, 53, 53, 0]])
+    );
 }
 
 #[test]
 fn by_producer() {
     let fields = ["producer", "injections", "tokens", "rent_tokens"];
-    assert_eq!(columns(&["--by=producer"], &fields), json!([["goal", 1, 30, 90], ["time-context", 1, 12, 12]]));
-    assert_eq!(columns(&["--by=producer", SINCE], &fields), json!([["goal", 0, 0, 60], ["time-context", 1, 12, 12]]));
+    assert_eq!(columns(&["--by=producer"], &fields), json!([["goal", 1, 32, 96], ["time-context", 1, 13, 13]]));
+    assert_eq!(columns(&["--by=producer", SINCE], &fields), json!([["goal", 0, 0, 64], ["time-context", 1, 13, 13]]));
 }
 
 #[test]
@@ -74,8 +78,8 @@ fn since_also_selects_sessions_and_requests() {
 fn the_tables_show_the_same_figures() {
     let home = two_days();
     for (flags, cells) in [
-        (&["--by=tool"][..], ["read", "100", "200"]),
-        (&["--by=producer"], ["goal", "30", "90"]),
+        (&["--by=tool"][..], ["read", "105", "210"]),
+        (&["--by=producer"], ["goal", "32", "96"]),
         (&["--by=model"], ["deepseek-v4-pro", "1", "$1.74"]),
         (&["--by=project"], ["blog", "1", "$1.12"]),
         (&["--by=day"], ["2026-08-10", "2", "$1.26"]),

@@ -23,7 +23,8 @@ fn warm(prompt: u64) -> Log {
     log
 }
 
-/// Each loss is the smaller of two recorded prompts, less the recorded cache read.
+/// Each loss is the smaller of two recorded prompts, less the recorded cache read. A provider that reports its
+/// cache writes has cached only those.
 #[test]
 fn each_recorded_break_has_its_cause() {
     let (switch, compaction) = ("model_switch", "compaction");
@@ -36,7 +37,7 @@ fn each_recorded_break_has_its_cause() {
         // From v3 a new prompt is appended, which breaks nothing, until a new series moves it to the front.
         "v3/prompt-change": [[5, "system", 9945], [10, "system", 9192 - 6848], [14, switch, 10_120], [16, switch, 10_685]],
         "v4/prompt-change": [[5, "tools", 8563 - 640], [10, "system", 7252], [14, switch, 8608], [16, switch, 9244 - 640]],
-        "v4/model-switch": [[4, switch, 7052], [9, switch, 9529], [11, switch, 9973 - 7040], [14, switch, 11_818 - 9536]],
+        "v4/model-switch": [[4, switch, 7052], [9, switch, 9472], [11, switch, 9920 - 7040], [14, switch, 11_818 - 9536]],
         "v4/compaction": [
             [17, compaction, 12_832 - 5824], [27, compaction, 13_225 - 5824], [36, compaction, 13_689 - 5824],
             [46, compaction, 12_815 - 5824], [51, compaction, 7271 - 5824],
@@ -71,7 +72,9 @@ fn a_break_loses_more_than_1024_tokens_and_more_than_5_percent_of_the_smaller_pr
         (100_000, 3000, 2000, None),
         (100_000, 3000, 0, Some(3000)),
     ] {
-        let expected: Vec<_> = lost.iter().map(|lost| json!([3, "unknown", lost])).collect();
+        // A prompt that shrinks without a logged cut has changed in a way that the log does not show.
+        let cause = if prompt < before { "unknown" } else { "provider" };
+        let expected: Vec<_> = lost.iter().map(|lost| json!([3, cause, lost])).collect();
         assert_eq!(breaks_in(warm(before).call(usage(prompt - read, read, 1))), json!(expected));
     }
 }
@@ -100,13 +103,13 @@ fn the_first_cause_that_applies_is_named() {
                 "rewrite" => log.say("user", 10).replacing(seq, seq),
                 "prune" => log.event("compaction/prune", json!({})).tool_result("call", 10, false).replacing(seq, seq),
                 "image_offload" => log.event("image/offload", json!({"targets": []})),
-                _ => log.wait(3_600_000),
+                _ => &mut log,
             };
         }
         // A reply without usage shows nothing, and a cause explains one request only.
-        log.call(Value::Null).call(usage(9000, 0, 1)).call(usage(9000, 0, 1));
+        log.call(Value::Null).wait(3_600_000).call(usage(9000, 0, 1)).call(usage(9000, 0, 1));
         // The other model has never read from a cache, so it has none to lose.
-        let later = (named != "model_switch").then(|| json!([5, "unknown", 9000]));
+        let later = (named != "model_switch").then(|| json!([5, "provider", 9000]));
         assert_eq!(breaks_in(&log), Value::from_iter([json!([4, named, 9000])].into_iter().chain(later)));
     }
 }
@@ -115,12 +118,29 @@ fn the_first_cause_that_applies_is_named() {
 fn a_pause_of_over_five_minutes_is_idle_and_a_break_has_a_price() {
     let mut log = warm(1_000_000);
     // Two events lie between a reply and the start of the next step.
-    log.wait(300_000 - 2).call(usage(1_000_000, 0, 1)).wait(300_001 - 2).call(usage(500_000, 500_000, 1));
+    log.wait(300_000 - 2).call(usage(1_000_000, 0, 1)).wait(300_001 - 2).call(usage(1_000_000, 0, 1));
     let scrape = metrics_of(&Home::of(&[&log]).path());
-    assert_eq!(scrape.sums_by("dsh_cache_breaks_total", &["cause"]), json!({"unknown": 1, "idle": 1}));
+    assert_eq!(scrape.sums_by("dsh_cache_breaks_total", &["cause"]), json!({"provider": 1, "idle": 1}));
     assert_eq!(
         scrape.sums_by("dsh_cache_lost_tokens_total", &["cause"]),
-        json!({"unknown": 1_000_000, "idle": 500_000})
+        json!({"provider": 1_000_000, "idle": 1_000_000})
     );
-    assert_close(scrape.sum("dsh_cache_break_cost_usd_total"), 1.5 * (0.14 - 0.0028));
+    assert_close(scrape.sum("dsh_cache_break_cost_usd_total"), 2.0 * (0.14 - 0.0028));
+}
+
+#[test]
+fn a_miss_is_complete_or_falls_back_to_an_older_prefix() {
+    let mut log = warm(9000);
+    log.use_tool("read", 9000, false).call(usage(9000, 9000, 1)).call(usage(9000, 9000, 1)).call(usage(18_000, 0, 1));
+    let requests = Home::of(&[&log]).scan(&["--requests"]);
+    let misses: Value = requests.iter().map(|request| request["cache_break"]["miss"].clone()).collect();
+    assert_eq!(misses, json!([null, null, null, "partial", "complete"]));
+}
+
+#[test]
+fn a_change_of_the_reasoning_effort_is_a_cause() {
+    let config = json!({"provider": "deepseek-official", "model": "deepseek-v4-flash", "reasoningEffort": "max"});
+    let mut log = warm(9000);
+    log.request_header(json!({"config": config})).call(usage(9000, 0, 1));
+    assert_eq!(breaks_in(&log), json!([[3, "settings", 9000]]));
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::support::*;
+use crate::writing::guess;
 
 const BY: &[&str] = &["trigger", "outcome"];
 
@@ -61,5 +62,6 @@ fn a_request_carries_the_events_that_came_before_it() {
     log.compact(start, start, json!({})).say("goal", 11).say("goal", 12).call(usage(1, 0, 1)).call(usage(1, 0, 1));
     let rows = Home::of(&[&log]).scan(&["--requests"]);
     let events: Vec<_> = rows.iter().map(|row| &row["events"]).collect();
-    assert_eq!(json!(events), json!([{}, {"prune": 70, "compaction": 480, "injection": 23}, {}]));
+    let expected = json!({"prune": guess(100) - guess(30), "compaction": guess(500) - guess(20), "injection": guess(11) + guess(12)});
+    assert_eq!(json!(events), json!([{}, expected, {}]));
 }

@@ -59,10 +59,13 @@ fn the_gap_is_the_providers_count_less_the_estimate() {
     let expected: Vec<_> = expected_rows(&folder, "requests").iter().map(gap).collect();
     let rows = scan_json(&folder, &["--requests"]);
     assert_eq!(rows.iter().map(|row| row["estimate_gap"].as_i64()).collect::<Vec<_>>(), expected);
+}
 
-    // The estimates are 10, 19 and 28.
-    let home = Home::of(&[Log::new("gap").ask("hello").call(usage(5, 20, 1)).call(usage(15, 0, 1)).call(Value::Null)]);
+#[test]
+fn the_gap_metrics_hold_only_what_belongs_to_no_category() {
+    // The question's first guess is 10, and the reply has 9.
+    let home = Home::of(&[Log::new("gap").ask("hello").call(usage(10, 0, 9)).call(usage(5000, 0, 9))]);
     let scrape = metrics_of(&home.path());
-    assert_eq!(scrape.sums_by("dsh_context_sent_gap_tokens_total", &["estimate"]), json!({"low": 15, "high": 4}));
-    assert_eq!(scrape.sum("dsh_context_estimate_gap_tokens"), -4.0);
+    assert_eq!(scrape.sums_by("dsh_context_sent_gap_tokens_total", &["estimate"]), json!({"low": 5000 - 19}));
+    assert_eq!(scrape.sum("dsh_context_estimate_gap_tokens"), 5000.0 - 19.0);
 }

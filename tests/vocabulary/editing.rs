@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::*;
+use crate::writing::guess;
 
 #[test]
 fn a_rewrite_counts_once_whether_its_record_comes_before_or_after_its_message() {
@@ -28,8 +29,11 @@ fn a_rewrite_counts_once_whether_its_record_comes_before_or_after_its_message() 
             scrape.sums_by("dsh_context_rewrites_total", &["mode"]),
             json!({"patch": 1, "edit-and-continue": 1})
         );
-        assert_eq!(scrape.sums_by("dsh_context_reclaimed_tokens_total", &["by"]), json!({"rewrite": 150 + 9 - 40}));
-        assert_eq!(scrape.sums_by("dsh_context_tokens", &["category"]), json!({"user": 10 + 40}));
+        assert_eq!(
+            scrape.sums_by("dsh_context_reclaimed_tokens_total", &["by"]),
+            json!({"rewrite": guess(150) + 9 - guess(40)})
+        );
+        assert_eq!(scrape.sums_by("dsh_context_tokens", &["category"]), json!({"user": 10 + guess(40)}));
         assert_eq!(scrape.sum("dsh_context_projected_tokens"), 1000.0 - 100.0 + 40.0);
         assert_eq!(scrape.sum("dsh_context_version"), 2.0);
     }
@@ -68,7 +72,10 @@ fn preparations_count_by_strategy_and_outcome_and_their_calls_are_paid_once() {
         scrape.sums_by("dsh_usage_tokens_total", &["model", "purpose", "type"]),
         json!({"summariser/preparation/input": 1230, "summariser/preparation/output": 30})
     );
-    assert_eq!(scrape.sums_by("dsh_context_reclaimed_tokens_total", &["by"]), json!({"compaction": 80}));
+    assert_eq!(
+        scrape.sums_by("dsh_context_reclaimed_tokens_total", &["by"]),
+        json!({"compaction": guess(100) - guess(20)})
+    );
     assert_eq!(scrape.sum("dsh_context_version"), 1.0);
 }
 #[test]
@@ -78,5 +85,8 @@ fn an_edit_after_a_crashed_compaction_is_an_edit() {
     log.event("compaction/start", json!({"turn": 1})).event("compaction/summary", json!({}));
     log.event("turn/end", json!({"turn": 1, "reason": {"kind": "interrupted"}}));
     let scrape = metrics_of(&Home::of(&[log.say("user", 40).replacing(question, question)]).path());
-    assert_eq!(scrape.sums_by("dsh_context_reclaimed_tokens_total", &["by"]), json!({"rewrite": 60}));
+    assert_eq!(
+        scrape.sums_by("dsh_context_reclaimed_tokens_total", &["by"]),
+        json!({"rewrite": guess(100) - guess(40)})
+    );
 }

@@ -10,6 +10,7 @@ mod config;
 mod cost;
 mod editing;
 mod graph;
+mod measured;
 mod outcomes;
 mod plain_model;
 mod provenance;

@@ -56,8 +56,8 @@ fn a_call_inside_a_code_tool_counts_but_takes_no_room() {
         log.event(&format!("{kind}-start"), json!({"subCallId": "inner", "name": "read"}));
         log.event(kind, json!({"subCallId": "inner", "name": "read", "isError": failed, "content": []}));
     }
-    let scrape = metrics_of(&Home::of(&[log.tool_result("outer", 30, false)]).path());
+    let scrape = metrics_of(&Home::of(&[log.tool_result("outer", 30, false).call(usage(40, 0, 1))]).path());
     let expected = json!({"read/ok": 1, "read/error": 1, "run_code/ok": 1});
     assert_eq!(scrape.sums_by("dsh_tool_executions_total", &["tool", "outcome"]), expected);
-    assert_eq!(scrape.sums_by("dsh_tool_result_tokens_total", &["tool"]), json!({"run_code": 30}));
+    assert_eq!(scrape.sums_by("dsh_tool_result_tokens_total", &["tool"]), json!({"run_code": 40}));
 }

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::FORMATS;
 use crate::plain_model::Figures;
 use crate::support::*;
-use crate::writing::costing;
+use crate::writing::{assert_near_estimates, costing, guess};
 
 #[test]
 fn injections_count_by_producer_and_form_and_skills_by_name() {
@@ -21,7 +21,10 @@ fn injections_count_by_producer_and_form_and_skills_by_name() {
         let (scrape, skill_tokens) = (metrics_of(&folder), Figures::of(&folder).injected_tokens["skill-invocation"]);
         assert_eq!(scrape.sums_by("dsh_injections_total", &["producer", "form"]), expected, "{format}");
         assert_eq!(scrape.sums_by("dsh_skill_invocations_total", &["skill"]), json!({"release-notes": 1}));
-        assert_eq!(scrape.sums_by("dsh_skill_tokens_total", &["skill"]), json!({"release-notes": skill_tokens}));
+        assert_near_estimates(
+            &scrape.sums_by("dsh_skill_tokens_total", &["skill"]),
+            &json!({"release-notes": skill_tokens}),
+        );
     }
 }
 
@@ -32,9 +35,10 @@ fn a_producer_has_one_name_in_every_format() {
         log.message("user/message", json!({"content": costing(10), "source": {"kind": "plugin", "plugin": old}}));
         log.say(new, 20);
     }
-    log.say("goal", 9).say("user", 50);
+    log.say("goal", 9).say("user", 50).call(usage(0, 0, 0));
     let scrape = metrics_of(&Home::of(&[&log]).path());
-    let expected = json!({"ptc-mode": 30, "compact-basic": 30, "x": 30, "goal": 9});
+    let both = guess(10) + guess(20);
+    let expected = json!({"ptc-mode": both, "compact-basic": both, "x": both, "goal": guess(9)});
     assert_eq!(scrape.sums_by("dsh_injection_tokens_total", &["producer"]), expected);
 }
 

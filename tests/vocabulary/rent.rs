@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::plain_model::Figures;
 use crate::support::*;
+use crate::writing::{assert_near_estimates, guess};
 
 #[test]
 fn rent_and_the_other_categories_add_up_to_what_was_sent_on_every_recording() {
@@ -18,8 +19,8 @@ fn rent_and_the_other_categories_add_up_to_what_was_sent_on_every_recording() {
 
     for (index, folder) in recordings.iter().enumerate() {
         println!("{}", folder.display());
-        let requests = expected_rows(folder, "requests");
-        let sent = |category: &str| column_sum(&requests, &format!("/context/{category}"));
+        let requests = scan_json(folder, &["--requests"]);
+        let sent = |category: &str| column_sum(&requests, &format!("/measured/{category}"));
         let sum = |name: &str, label: &str| scrape.sum(&format!(r#"{name}{{recording="{index}"{label}}}"#));
         for category in ["system", "tool_schemas", "user", "injected", "assistant", "tool_results"] {
             assert_eq!(sum("dsh_context_sent_tokens_total", &format!(r#",category="{category}""#)), sent(category));
@@ -36,16 +37,17 @@ fn each_tool_and_producer_pays_its_own_share() {
     {
         let (scrape, expected) = (metrics_of(&recording(name)), Figures::of(&recording(name)));
         assert!(!expected.tool_rent.is_empty());
+        assert_eq!(scrape.sums_by("dsh_tool_executions_total", &["tool"]), json!(expected.tool_calls), "{name}");
         for (metric, label, sums) in [
             ("dsh_tool_rent_tokens_total", "tool", expected.tool_rent),
             ("dsh_tool_result_tokens_total", "tool", expected.result_tokens),
-            ("dsh_tool_executions_total", "tool", expected.tool_calls),
             ("dsh_tool_schema_sent_tokens_total", "tool", expected.schemas_sent),
             ("dsh_injection_tokens_total", "producer", expected.injected_tokens),
             ("dsh_injection_rent_tokens_total", "producer", expected.injection_rent),
             ("dsh_context_reclaimed_tokens_total", "by", expected.reclaimed),
         ] {
-            assert_eq!(scrape.sums_by(metric, &[label]), json!(sums), "{metric} of {name}");
+            println!("{metric} of {name}");
+            assert_near_estimates(&scrape.sums_by(metric, &[label]), &json!(sums));
         }
     }
 }
@@ -53,19 +55,22 @@ fn each_tool_and_producer_pays_its_own_share() {
 #[test]
 fn a_result_pays_until_it_leaves_and_an_unused_schema_is_dead_weight() {
     let mut log = Log::new("rent");
-    // `{"name":"read"}` has 15 characters, and `{"name":"never_used"}` 21.
+    // `{"name":"read"}` has 15 characters, and `{"name":"never_used"}` 21. Their list has 15 tokens with its frame.
     log.request_header(json!({"config": {}, "tools": [{"name": "read"}, {"name": "never_used"}]}));
-    let result = log.ask("hello").call(usage(1, 0, 1)).use_tool("read", 100, false).last_seq();
-    log.call(usage(1, 0, 1)).call(usage(1, 0, 1)).event("compaction/prune", json!({}));
+    let result = log.ask("hello").call(usage(0, 0, 0)).use_tool("read", 100, false).last_seq();
+    log.call(usage(0, 0, 0)).call(usage(0, 0, 0)).event("compaction/prune", json!({}));
     let pruned = log.tool_result("call", 30, false).replacing(result, result).last_seq();
-    log.call(usage(1, 0, 1)).compact(pruned, pruned, json!({})).call(usage(1, 0, 1));
+    log.call(usage(0, 0, 0)).compact(pruned, pruned, json!({})).call(usage(0, 0, 0));
 
     let scrape = metrics_of(&Home::of(&[&log]).path());
-    assert_eq!(scrape.sums_by("dsh_tool_rent_tokens_total", &["tool"]), json!({"read": 100 + 100 + 30}));
-    assert_eq!(scrape.sums_by("dsh_injection_rent_tokens_total", &["producer"]), json!({"compact-checkpoint": 20}));
+    assert_eq!(scrape.sums_by("dsh_tool_rent_tokens_total", &["tool"]), json!({"read": 2 * guess(100) + guess(30)}));
+    assert_eq!(
+        scrape.sums_by("dsh_injection_rent_tokens_total", &["producer"]),
+        json!({"compact-checkpoint": guess(20)})
+    );
     assert_eq!(scrape.sums_by("dsh_tool_executions_total", &["tool"]), json!({"read": 1}));
     assert_eq!(
         scrape.sums_by("dsh_tool_schema_sent_tokens_total", &["tool"]),
-        json!({"read": 5 * 4, "never_used": 5 * 6})
+        json!({"read": 5 * 6, "never_used": 5 * 9})
     );
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::FORMATS;
 use crate::plain_model::Figures;
 use crate::support::*;
+use crate::writing::assert_near_estimates;
 
 /// A scrape of a recording whose sessions have all just shown a sign of life.
 fn woken(name: &str) -> Scrape {
@@ -28,15 +29,16 @@ fn the_five_largest_schemas_the_messages_and_the_version_are_those_of_the_end() 
         let mut schemas: Vec<_> = figures.schemas.into_iter().collect();
         schemas.sort_by_key(|(_, tokens)| Reverse(*tokens));
         let largest: BTreeMap<_, _> = schemas[..5].iter().cloned().collect();
-        assert_eq!(scrape.sums_by("dsh_context_tool_schema_tokens", &["tool"]), json!(largest), "{name}");
+        assert_near_estimates(&scrape.sums_by("dsh_context_tool_schema_tokens", &["tool"]), &json!(largest));
         assert_eq!(scrape.sum("dsh_context_messages"), figures.messages as f64, "{name}");
 
         let session = expected_rows(&recording(name), "sessions");
         let cuts = column_sum(&session, "/compactions") + column_sum(&session, "/prunes");
         assert_eq!(scrape.sum("dsh_context_version"), cuts, "{name}");
-        let estimate: f64 = session[0]["context"].as_object().unwrap().values().filter_map(Value::as_f64).sum();
-        assert_eq!(scrape.sum("dsh_context_tokens"), estimate, "{name}");
-        assert_eq!(scrape.sum("dsh_context_estimate_gap_tokens"), column_sum(&session, "/projected") - estimate);
+        let now = &scan_json(&recording(name), &[])[0]["measured"];
+        let measured: f64 = now.as_object().unwrap().values().filter_map(Value::as_f64).sum();
+        assert_eq!(scrape.sum("dsh_context_tokens"), measured, "{name}");
+        assert_eq!(scrape.sum("dsh_context_estimate_gap_tokens"), 0.0);
         assert!(scrape.select("dsh_session_todos").is_empty());
     }
 }

@@ -4,9 +4,25 @@ use serde_json::{Value, json};
 
 use crate::support::Log;
 
-/// The content of a message that costs this many tokens, at least 8.
+/// The content of a message that the harness estimates at this many tokens, at least 8.
 pub fn costing(tokens: usize) -> Value {
     json!([{"type": "text", "text": "four".repeat(tokens - 8)}])
+}
+
+/// The size of such a message until a count covers it: a token for 3.8 characters, and 8 around them.
+pub fn guess(estimate: u64) -> u64 {
+    ((estimate - 8) * 40).div_ceil(38) + 8
+}
+
+/// The recordings' provider counts more than the harness estimates, by a share that differs between messages.
+#[track_caller]
+pub fn assert_near_estimates(measured: &Value, estimates: &Value) {
+    let (measured, estimates) = (measured.as_object().unwrap(), estimates.as_object().unwrap());
+    assert!(measured.keys().eq(estimates.keys()), "{measured:?} and {estimates:?}");
+    for (name, tokens) in measured {
+        let ratio = tokens.as_f64().unwrap() / estimates[name].as_f64().unwrap();
+        assert!((0.8..1.7).contains(&ratio), "{name} in {measured:?} and {estimates:?}");
+    }
 }
 
 pub fn millis(time: &str) -> i64 {

@@ -1,4 +1,4 @@
-//! The harness's token estimator, applied to content blocks and tool schemas as they are read.
+//! The sizes of content blocks and tool schemas, taken as they are read: the harness's estimate, and a first guess.
 
 use std::fmt;
 
@@ -9,20 +9,23 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 use super::error::{MAX_NESTING, TOO_DEEP};
 use super::members::Items;
 use super::raw::Raw;
-use super::scalar::{Length, Lossy, Prompt, name_or_unknown, utf16_len};
-use crate::model::{Estimate, Size, ToolSchema};
+use super::scalar::{Length, Lossy, Prompt, name_or_unknown, text_length};
+use crate::model::{Estimate, Size, TextLength, Tokens, ToolSchema};
 
 /// What the harness adds for each block and each message.
 const OVERHEAD: u64 = 4;
+
+/// A first guess for an image. Providers count from a few hundred to a few thousand tokens for one.
+const IMAGE_GUESS: Tokens = 1000;
 
 /// The harness counts four UTF-16 units as a token.
 fn tokens(units: u64) -> u64 {
     units.div_ceil(4)
 }
 
-/// The harness estimates a system prompt as one text, of so many UTF-16 units.
-pub fn system_prompt_size(units: u64) -> Size {
-    Size { estimate: Estimate(tokens(units) + OVERHEAD) }
+/// The harness estimates a system prompt as one text, and all tool schemas as one too.
+pub fn size_as_one_text(length: TextLength) -> Size {
+    Size { estimate: Estimate(tokens(length.units()) + OVERHEAD), guess: length.guess() + OVERHEAD, ..Size::default() }
 }
 
 /// The size of a message's blocks.
@@ -30,7 +33,13 @@ pub fn system_prompt_size(units: u64) -> Size {
 pub struct Content {
     blocks: usize,
     block_tokens: u64,
+    /// The length of all blocks by the harness's rules.
     units: u64,
+    text: TextLength,
+    reasoning: TextLength,
+    /// A first guess for what is no text: images, and what frames each block.
+    other_tokens: Tokens,
+    has_images: bool,
     /// Whether a tool result's wrapper block says that it failed.
     pub failed: bool,
     pub fingerprint: u64,
@@ -38,7 +47,12 @@ pub struct Content {
 
 impl Content {
     pub fn as_message(&self) -> Size {
-        Size { estimate: Estimate(self.block_tokens + OVERHEAD) }
+        Size {
+            estimate: Estimate(self.block_tokens + OVERHEAD),
+            guess: self.text.guess() + self.other_tokens + OVERHEAD,
+            reasoning_guess: self.reasoning.guess(),
+            has_images: self.has_images,
+        }
     }
 
     /// Assistant and developer messages without blocks are never sent.
@@ -47,7 +61,10 @@ impl Content {
     }
 
     pub fn as_system_prompt(&self) -> Size {
-        if self.blocks == 0 { Size::default() } else { system_prompt_size(self.units) }
+        if self.blocks == 0 {
+            return Size::default();
+        }
+        Size { estimate: Estimate(tokens(self.units) + OVERHEAD), ..size_as_one_text(self.text) }
     }
 }
 
@@ -151,12 +168,39 @@ impl<'de> Visitor<'de> for Block<'_> {
             counted.for_each(|(key, value)| json.add(&key.0, value.0));
         }
 
+        let content = &mut *self.of;
         let units = match &*kind {
-            "text" | "reasoning" => parts.text.length,
-            "tool-call" => tokens(parts.name) * 4 + parts.arguments,
-            "tool-result" => parts.inner.block_tokens * 4,
-            _ => json.units(),
+            "text" => {
+                content.text += parts.text.length;
+                parts.text.length.units()
+            }
+            "reasoning" => {
+                content.reasoning += parts.text.length;
+                parts.text.length.units()
+            }
+            "tool-call" => {
+                content.text += parts.name;
+                content.text += parts.arguments;
+                tokens(parts.name.units()) * 4 + parts.arguments.units()
+            }
+            "tool-result" => {
+                content.text += parts.inner.text;
+                content.other_tokens += parts.inner.other_tokens;
+                content.has_images |= parts.inner.has_images;
+                parts.inner.block_tokens * 4
+            }
+            "image" => {
+                content.other_tokens += IMAGE_GUESS;
+                content.has_images = true;
+                json.length().units()
+            }
+            _ => {
+                content.text += json.length();
+                json.length().units()
+            }
         };
+        // The newest format has no block around a tool result, and an upgrade must not change a guess.
+        content.other_tokens += if kind == "tool-result" { 0 } else { OVERHEAD };
         self.of.units += units;
         self.of.block_tokens += tokens(units) + OVERHEAD;
         self.of.failed |= parts.failed;
@@ -182,8 +226,8 @@ enum Part {
 struct Parts {
     within: Blocks,
     text: Prompt,
-    name: u64,
-    arguments: u64,
+    name: TextLength,
+    arguments: TextLength,
     inner: Content,
     failed: bool,
 }
@@ -213,16 +257,18 @@ impl<'de> DeserializeSeed<'de> for Field<'_> {
 
 /// The length of an object as `JSON.stringify` writes it, summed from its fields.
 #[derive(Default)]
-struct ObjectLength(u64);
+struct ObjectLength(TextLength);
 
 impl ObjectLength {
     /// A field takes its key in quotes, a colon, its value, and a comma or the closing brace.
     fn add(&mut self, key: &str, json: &str) {
-        self.0 += utf16_len(key) + utf16_len(json) + 4;
+        self.0 += text_length(key);
+        self.0 += text_length(json);
+        self.0.ascii += 4;
     }
 
-    fn units(&self) -> u64 {
-        self.0.max(1) + 1
+    fn length(&self) -> TextLength {
+        TextLength { ascii: self.0.ascii.max(1) + 1, ..self.0 }
     }
 }
 
@@ -238,9 +284,10 @@ impl<'de> Deserialize<'de> for Tools {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Items::<LoggedTool>(tools) = Items::deserialize(deserializer)?;
         // Each tool is followed by a comma or the closing bracket.
-        let units = 1 + tools.iter().map(|tool| tool.units + 1).sum::<u64>();
+        let mut length = TextLength { ascii: 1 + tools.len() as u64, other: 0 };
+        tools.iter().for_each(|tool| length += tool.length);
         Ok(Self {
-            size: Size { estimate: Estimate(if tools.is_empty() { 0 } else { tokens(units) + OVERHEAD }) },
+            size: if tools.is_empty() { Size::default() } else { size_as_one_text(length) },
             fingerprint: tools.iter().fold(0, |all, tool| xxh3_64_with_seed(&tool.fingerprint.to_le_bytes(), all)),
             schemas: tools.into_iter().map(|tool| tool.schema).collect(),
         })
@@ -249,7 +296,7 @@ impl<'de> Deserialize<'de> for Tools {
 
 struct LoggedTool {
     schema: ToolSchema,
-    units: u64,
+    length: TextLength,
     fingerprint: u64,
 }
 
@@ -272,8 +319,11 @@ impl<'de> Deserialize<'de> for LoggedTool {
                         name = value.parse().ok();
                     }
                 }
-                let schema = ToolSchema { name: name_or_unknown(name), estimate: Estimate(tokens(json.units())) };
-                Ok(LoggedTool { schema, units: json.units(), fingerprint })
+                let length = json.length();
+                let size =
+                    Size { estimate: Estimate(tokens(length.units())), guess: length.guess(), ..Size::default() };
+                let schema = ToolSchema { name: name_or_unknown(name), size };
+                Ok(LoggedTool { schema, length, fingerprint })
             }
         }
         deserializer.deserialize_map(Fields)

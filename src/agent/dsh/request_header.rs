@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, de};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::estimator::{Tools, system_prompt_size};
+use super::estimator::{Tools, size_as_one_text};
 use super::names;
 use super::raw::Raw;
 use super::scalar::{Count, Lossy, Prompt, name_or_unknown};
@@ -28,6 +28,8 @@ struct LoggedHeader<'a> {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Settings<'a> {
+    #[serde(borrow)]
+    reasoning_effort: Option<Raw<'a>>,
     provider: Option<Lossy>,
     model: Option<Lossy>,
     #[serde(borrow)]
@@ -44,11 +46,12 @@ pub fn read<'de, D: Deserializer<'de>>(data: D) -> Result<RequestHeader, D::Erro
     Ok(RequestHeader {
         route: Arc::new(route),
         max_output: settings.max_tokens.and_then(|json| json.parse().ok()).map(|Count(tokens)| tokens),
-        system: (system.length > 0).then(|| system_prompt_size(system.length)),
+        system: (system.length.units() > 0).then(|| size_as_one_text(system.length)),
         tools: tools.schemas.into(),
         tools_size: tools.size,
         fingerprints: PromptFingerprints {
             settings: xxh3_64(header.config.0.as_bytes()),
+            reasoning_effort: settings.reasoning_effort.map_or(0, |effort| xxh3_64(effort.0.as_bytes())),
             system: system.fingerprint,
             tools: tools.fingerprint,
         },

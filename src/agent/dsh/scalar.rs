@@ -6,18 +6,27 @@ use serde::de::{self, Deserialize, Deserializer};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::raw::Raw;
-use crate::model::{Millis, Name, UNKNOWN};
+use crate::model::{Millis, Name, TextLength, UNKNOWN};
 
 /// The compiler vectorises sums in single bytes, which runs of this length cannot overflow.
 const RUN: usize = 128;
 
 /// The length that JavaScript gives this text.
-pub fn utf16_len(text: &str) -> u64 {
+pub fn text_length(text: &str) -> TextLength {
     if text.is_ascii() {
-        return text.len() as u64;
+        return TextLength { ascii: text.len() as u64, other: 0 };
     }
-    let units = |byte: &u8| u8::from(byte & 0xC0 != 0x80) + u8::from(*byte >= 0xF0);
-    text.as_bytes().chunks(RUN).map(|run| u64::from(run.iter().map(units).fold(0, u8::wrapping_add))).sum()
+    let mut length = TextLength::default();
+    for run in text.as_bytes().chunks(RUN) {
+        let mut ascii = 0_u8;
+        let mut other = 0_u8;
+        for &byte in run {
+            ascii += u8::from(byte < 0x80);
+            other += u8::from(byte >= 0xC0) + u8::from(byte >= 0xF0);
+        }
+        length += TextLength { ascii: ascii.into(), other: other.into() };
+    }
+    length
 }
 
 /// A JSON string as it stands in the line, quotes and escapes included.
@@ -36,7 +45,7 @@ impl<'a> Quoted<'a> {
     }
 
     /// Its length once unescaped. Each escape stands for one UTF-16 unit.
-    fn length(self) -> u64 {
+    fn length(self) -> TextLength {
         let bytes = self.0.as_bytes();
         // Without `\\` and `\u`, each backslash is all the syntax of its escape, and a plain count will do.
         let (mut backslashes, mut is_plain) = (0, true);
@@ -48,7 +57,12 @@ impl<'a> Quoted<'a> {
             }
             (backslashes, is_plain) = (backslashes + u64::from(count), is_plain && others == 0);
         }
-        utf16_len(self.0) - 2 - if is_plain { backslashes } else { escape_syntax(bytes) }
+        let mut length = text_length(&self.0[1..self.0.len() - 1]);
+        if is_plain {
+            length.ascii -= backslashes;
+            return length;
+        }
+        without_escapes(length, bytes)
     }
 
     fn unescaped(self) -> Name {
@@ -64,21 +78,29 @@ impl<'a> Quoted<'a> {
     }
 }
 
-/// By how many bytes the escapes of a string are longer than one.
-fn escape_syntax(quoted: &[u8]) -> u64 {
-    let (mut syntax, mut escape_end) = (0, 0);
+/// Corrects the length of a string as it is written to that of the string that it stands for.
+fn without_escapes(mut length: TextLength, quoted: &[u8]) -> TextLength {
+    let mut escape_end = 0;
     for at in memchr::memchr_iter(b'\\', quoted) {
-        if at >= escape_end {
-            syntax += if quoted[at + 1] == b'u' { 5 } else { 1 };
-            escape_end = at + 2;
+        if at < escape_end {
+            continue;
+        }
+        escape_end = at + 2;
+        match quoted[at + 1..] {
+            [b'u', b'0', b'0', b'0'..=b'7', ..] => length.ascii -= 5,
+            [b'u', ..] => {
+                length.ascii -= 6;
+                length.other += 1;
+            }
+            _ => length.ascii -= 1,
         }
     }
-    syntax
+    length
 }
 
 /// A string of which only the length is needed.
 #[derive(Clone, Copy, Default)]
-pub struct Length(pub u64);
+pub struct Length(pub TextLength);
 
 impl<'de> Deserialize<'de> for Length {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -89,7 +111,7 @@ impl<'de> Deserialize<'de> for Length {
 /// A prompt: its length, and a hash to tell when it changes.
 #[derive(Clone, Copy, Default)]
 pub struct Prompt {
-    pub length: u64,
+    pub length: TextLength,
     pub fingerprint: u64,
 }
 
@@ -166,7 +188,7 @@ mod tests {
     use super::*;
 
     fn measured(json: &str) -> u64 {
-        serde_json::from_str::<Length>(json).unwrap().0
+        serde_json::from_str::<Length>(json).unwrap().0.units()
     }
 
     #[test]
@@ -182,7 +204,12 @@ mod tests {
 
         #[test]
         fn length_is_that_of_the_unescaped_text(text in "(?s)(.|[\\\\\"u\n\u{1}😀]){0,300}|[a\"u\n中]{0,300}") {
-            prop_assert_eq!(measured(&serde_json::to_string(&text).unwrap()), text.encode_utf16().count() as u64);
+            let ascii = text.bytes().filter(u8::is_ascii).count() as u64;
+            let expected = TextLength { ascii, other: text.encode_utf16().count() as u64 - ascii };
+            let all_escaped: String = text.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect();
+            for json in [serde_json::to_string(&text).unwrap(), format!("\"{all_escaped}\"")] {
+                prop_assert_eq!(serde_json::from_str::<Length>(&json).unwrap().0, expected);
+            }
         }
     }
 }

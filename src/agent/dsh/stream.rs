@@ -197,7 +197,7 @@ impl<'de> Visitor<'de> for Members {
         while self.first_non_empty.is_none()
             && let Some(Length(length)) = texts.next_element()?
         {
-            self.first_non_empty = (length > 0).then_some(self.count);
+            self.first_non_empty = (length.units() > 0).then_some(self.count);
             self.count += 1;
         }
         while self.first_non_empty.is_some() && texts.next_element::<IgnoredAny>()?.is_some() {

@@ -120,6 +120,7 @@ impl SpanBuilder<'_> {
             .with("dsh.request.number", self.fact.ordinal)
             .with("dsh.response.interrupted", request.interrupted)
             .with("dsh.cache.break_cause", request.cache_break.map(|lost| lost.cause.into_str()))
+            .with("dsh.cache.miss", request.cache_break.map(|lost| lost.miss.into_str()))
             .with("dsh.cache.lost_tokens", request.cache_break.map(|lost| lost.lost_tokens))
             .with(genai::RESPONSE_MODEL, request.served_by.as_ref())
             .with(genai::FINISH_REASONS, request.finish_reason.as_ref().map(|reason| [reason]))

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::sources::{Sources, in_background_pool, pause_after_walk};
 use crate::lock;
-use crate::model::{Composition, Millis, Name, SessionKey, SessionKind};
+use crate::model::{Composition, Estimate, Millis, Name, SessionKey, SessionKind};
 use crate::price::{Cost, Currency};
 use crate::session::{Progress, Scan, Summary, parent_in};
 use crate::tail::{Fingerprint, LogFile};
@@ -37,7 +37,10 @@ struct Row {
     model: Option<Name>,
     last_activity: Millis,
     requests: u64,
-    context: Composition,
+    context: Composition<Estimate>,
+    measured: Composition,
+    gap: Option<u64>,
+    estimate_gap: Option<i64>,
     projected: Option<u64>,
     headroom: Option<u64>,
     pressure_ratio: Option<f64>,
@@ -61,7 +64,10 @@ impl Row {
             model: summary.model.clone(),
             last_activity: summary.last_activity,
             requests: summary.totals.requests,
-            context: summary.tokens,
+            context: summary.estimate,
+            measured: summary.tokens,
+            gap: summary.gap,
+            estimate_gap: summary.estimate_gap,
             projected: summary.projected,
             headroom: summary.headroom,
             pressure_ratio: summary.pressure_ratio,

@@ -92,6 +92,9 @@ impl OpenSession {
         if is_damaged || sources.clock.now() >= self.reader.session().ends_at(log.modified_ms()) {
             self.reader.finish(add);
         }
+        if let Some(summary) = self.reader.summary() {
+            self.history.transcript.set_present(&summary);
+        }
     }
 }
 

@@ -14,7 +14,7 @@ metrics! {
     SessionCompactions: Gauge "dsh_session_compactions" per Session {}
         "Which session compacts again and again?" => "delta(dsh_session_compactions[30m]) >= 3";
 
-    /// Estimated tokens cut from the session's context so far.
+    /// Tokens cut from the session's context so far.
     SessionReclaimed: Gauge "dsh_session_reclaimed_tokens" per Session {}
         "Who has lost the most context?" => "topk(5, dsh_session_reclaimed_tokens)";
 

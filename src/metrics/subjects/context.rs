@@ -11,13 +11,14 @@ use crate::session::{Lineage, Summary};
 pub const SUBJECT: Subject = Subject { metrics: METRICS, count, show };
 
 metrics! {
-    /// Estimated tokens in the context now.
+    /// Tokens in the context now. What came after the last request is a first guess.
     Context: Gauge "dsh_context_tokens" per Session { category: Category }
         "What fills the window now?" => "sum by (session, category) (dsh_context_tokens)";
 
-    /// Projected tokens minus the estimate: the part of the context that no category explains.
+    /// The part of the provider's last count that no category explains. It is 0 unless that count is several times
+    /// larger than the log.
     Gap: Gauge "dsh_context_estimate_gap_tokens" per Session {}
-        "How far off is the estimate?" => "dsh_context_estimate_gap_tokens / dsh_context_projected_tokens";
+        "Does a provider report absurd counts?" => "dsh_context_estimate_gap_tokens > 0";
 
     /// The model's context window.
     Window: Gauge "dsh_context_window_tokens" per Session {}
@@ -52,23 +53,22 @@ metrics! {
     Version: Gauge "dsh_context_version" per Session {}
         "Whose context was cut lately?" => "changes(dsh_context_version[15m]) > 0";
 
-    /// Each request's estimated context, summed.
+    /// Each request's measured context, summed.
     Sent: Counter "dsh_context_sent_tokens_total" per Route { category: Category }
         "What is the average request made of?"
         => "sum by (category) (increase(dsh_context_sent_tokens_total[1d])) / scalar(sum(increase(dsh_requests_total[1d])))";
 
-    /// The distance between each request's estimate and the provider's count, where the estimate was low or high.
+    /// The part of each request's count that no category explains. The label is always low.
     SentGap: Counter "dsh_context_sent_gap_tokens_total" per Route { estimate: Direction }
-        "By what share is the estimate too low?"
+        "What share of the counts is unexplained?"
         => r#"sum(increase(dsh_context_sent_gap_tokens_total{estimate="low"}[1d])) / sum(increase(dsh_context_sent_tokens_total[1d]))"#;
 }
 
-/// How the categories compare with the provider's count.
+/// How the categories compare with the provider's count. They never hold more.
 #[derive(IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Direction {
     Low,
-    High,
 }
 
 fn count(counters: &mut Counters, fact: &Fact, _: FactContext) {
@@ -76,16 +76,14 @@ fn count(counters: &mut Counters, fact: &Fact, _: FactContext) {
     for (category, tokens) in request.tokens.iter() {
         counters.add(Sent { category }, tokens);
     }
-    if let Some(gap) = request.gap() {
-        counters.add(SentGap { estimate: if gap < 0 { Direction::High } else { Direction::Low } }, gap.abs());
-    }
+    counters.add(SentGap { estimate: Direction::Low }, request.gap());
 }
 
 fn show(gauges: &mut Gauges, session: &Summary, lineage: &Lineage) {
     for (category, tokens) in session.tokens.iter() {
         gauges.set(Context { category }, tokens);
     }
-    gauges.set(Gap {}, session.estimate_gap);
+    gauges.set(Gap {}, session.gap);
     gauges.set(Window {}, session.window);
     gauges.set(Projected {}, session.projected);
     if let Some(source) = session.threshold_source {

@@ -2,7 +2,7 @@
 
 use crate::metrics::descriptor::{Text, metrics, text};
 use crate::metrics::recorder::{Counters, FactContext, Gauges, Subject};
-use crate::model::{Category, Fact, FactKind};
+use crate::model::{Category, Fact, FactKind, MessageSource, Provenance};
 use crate::session::{Lineage, Summary};
 
 pub const SUBJECT: Subject = Subject { metrics: METRICS, count, show };
@@ -16,7 +16,7 @@ metrics! {
     Injections: Counter "dsh_injections_total" per Project { producer: Text, form: Text }
         "Who injects most often?" => "sum by (producer) (increase(dsh_injections_total[1d]))";
 
-    /// Estimated tokens of those messages.
+    /// Tokens of those messages, as the first request after each measured them.
     InjectedTokens: Counter "dsh_injection_tokens_total" per Project { producer: Text, form: Text }
         "Who injects the most?" => "sum by (producer) (increase(dsh_injection_tokens_total[1d]))";
 
@@ -29,7 +29,7 @@ metrics! {
     Skills: Counter "dsh_skill_invocations_total" per Project { skill: Text }
         "Which skills are used?" => "sum by (skill) (increase(dsh_skill_invocations_total[7d]))";
 
-    /// Estimated tokens of those skills.
+    /// Tokens of those skills.
     SkillTokens: Counter "dsh_skill_tokens_total" per Project { skill: Text }
         "Which skills are heavy?"
         => "sum by (skill) (increase(dsh_skill_tokens_total[7d])) / sum by (skill) (increase(dsh_skill_invocations_total[7d]))";
@@ -37,22 +37,30 @@ metrics! {
 
 fn count(counters: &mut Counters, fact: &Fact, _: FactContext) {
     match &fact.kind {
-        FactKind::Injection { from, tokens } => {
-            let form = from.form.as_deref().unwrap_or("none");
-            counters.add(Injections { producer: text(&from.producer), form: text(form) }, 1);
-            counters.add(InjectedTokens { producer: text(&from.producer), form: text(form) }, *tokens);
+        FactKind::Injection { from, .. } => {
+            counters.add(Injections { producer: text(&from.producer), form: form(from) }, 1);
             if let Some(skill) = &from.skill {
                 counters.add(Skills { skill: text(skill) }, 1);
-                counters.add(SkillTokens { skill: text(skill) }, *tokens);
             }
         }
         FactKind::Request(request) => {
+            for message in &request.new_messages {
+                let MessageSource::Producer(from) = &message.from else { continue };
+                counters.add(InjectedTokens { producer: text(&from.producer), form: form(from) }, message.tokens);
+                if let Some(skill) = &from.skill {
+                    counters.add(SkillTokens { skill: text(skill) }, message.tokens);
+                }
+            }
             for rent in request.rent.iter().filter(|rent| rent.category == Category::Injected) {
                 counters.add(Rent { producer: text(&rent.source) }, rent.tokens);
             }
         }
         _ => {}
     }
+}
+
+fn form(from: &Provenance) -> Text {
+    text(from.form.as_deref().unwrap_or("none"))
 }
 
 fn show(gauges: &mut Gauges, session: &Summary, _: &Lineage) {

@@ -12,7 +12,7 @@ use crate::model::{Category, Composition, ContextEvent, ContextEvents, Fact, Fac
 pub const SUBJECT: Subject = Subject { metrics: METRICS, ..Subject::EMPTY };
 
 metrics! {
-    /// Estimated tokens that the model saw in this request.
+    /// Tokens that the model saw in this request. They add up to the provider's count.
     Context: Gauge "dsh_request_context_tokens" per Request { category: Category }
         "What filled the window, request by request?" => r#"dsh_request_context_tokens{session="$session"}[6h]"#;
 

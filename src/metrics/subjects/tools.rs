@@ -2,13 +2,13 @@
 
 use crate::metrics::descriptor::{Descriptor, SECONDS, Text, metrics, text};
 use crate::metrics::recorder::{Counters, FactContext, Gauges, Subject};
-use crate::model::{Category, Fact, FactKind, ToolOutcome};
+use crate::model::{Category, Fact, FactKind, MessageSource, ToolOutcome};
 use crate::session::{Lineage, Summary};
 
 pub const SUBJECT: Subject = Subject { metrics: METRICS, count, show };
 
 metrics! {
-    /// Estimated tokens of each of the five largest tool schemas.
+    /// Tokens of each of the five largest tool schemas.
     LargestSchemas: Gauge "dsh_context_tool_schema_tokens" per Session { tool: Text }
         "Which schemas take the most room?" => "max by (tool) (dsh_context_tool_schema_tokens)";
 
@@ -16,7 +16,7 @@ metrics! {
     Executions: Counter "dsh_tool_executions_total" per Project { tool: Text, outcome: ToolOutcome }
         "Which tools fail?" => r#"sum by (tool) (increase(dsh_tool_executions_total{outcome="error"}[1d]))"#;
 
-    /// Estimated tokens of tool results as they arrived.
+    /// Tokens of tool results, as the first request after each measured them.
     ResultTokens: Counter "dsh_tool_result_tokens_total" per Project { tool: Text }
         "Which tools answer at length?"
         => "sum by (tool) (increase(dsh_tool_result_tokens_total[1d])) / sum by (tool) (increase(dsh_tool_executions_total[1d]))";
@@ -25,7 +25,7 @@ metrics! {
     Rent: Counter "dsh_tool_rent_tokens_total" per Project { tool: Text }
         "Whose results cost the most over time?" => "topk(5, sum by (tool) (increase(dsh_tool_rent_tokens_total[7d])))";
 
-    /// Estimated tokens of a tool's schema, summed over the requests that offered it.
+    /// Tokens of a tool's schema, summed over the requests that offered it.
     SchemasSent: Counter "dsh_tool_schema_sent_tokens_total" per Project { tool: Text }
         "Which tools are sent and never called?"
         => "sum by (tool) (increase(dsh_tool_schema_sent_tokens_total[7d])) unless sum by (tool) (increase(dsh_tool_executions_total[7d])) > 0";
@@ -45,15 +45,19 @@ fn count(counters: &mut Counters, fact: &Fact, _: FactContext) {
     match &fact.kind {
         FactKind::ToolCall(call) => {
             counters.add(Executions { tool: text(&call.tool), outcome: call.outcome }, 1);
-            counters.add(ResultTokens { tool: text(&call.tool) }, call.result_tokens);
             counters.observe(Duration { tool: text(&call.tool) }, call.duration);
         }
         FactKind::Request(request) => {
             for rent in request.rent.iter().filter(|rent| rent.category == Category::ToolResults) {
                 counters.add(Rent { tool: text(&rent.source) }, rent.tokens);
             }
-            for tool in request.tools.iter() {
-                counters.add(SchemasSent { tool: text(&tool.name) }, tool.estimate.as_tokens());
+            for message in &request.new_messages {
+                if let MessageSource::Tool(tool) = &message.from {
+                    counters.add(ResultTokens { tool: text(tool) }, message.tokens);
+                }
+            }
+            for (tool, tokens) in request.schemas() {
+                counters.add(SchemasSent { tool: text(&tool.name) }, tokens);
             }
         }
         _ => {}
@@ -62,6 +66,6 @@ fn count(counters: &mut Counters, fact: &Fact, _: FactContext) {
 
 fn show(gauges: &mut Gauges, session: &Summary, _: &Lineage) {
     for tool in &session.largest_tools {
-        gauges.set(LargestSchemas { tool: text(&tool.name) }, tool.estimate.as_tokens());
+        gauges.set(LargestSchemas { tool: text(&tool.name) }, tool.tokens);
     }
 }

@@ -44,6 +44,18 @@ pub fn add(events: &mut Vec<EventRow>, fact: &Fact, request: u64) {
             return;
         }
         FactKind::Compaction(compaction) => (Change::FailedCompaction { outcome: compaction.outcome }, 0),
+        FactKind::Request(request) => {
+            for message in &request.new_messages {
+                let mut since = events.iter_mut().rev().take_while(|event| event.seq >= message.seq);
+                let is_its_injection = |event: &&mut EventRow| {
+                    event.seq == message.seq && matches!(event.change, Change::Injection { .. })
+                };
+                if let Some(event) = since.find(is_its_injection) {
+                    event.tokens = message.tokens as i64;
+                }
+            }
+            return;
+        }
         _ => return,
     };
     events.push(EventRow { seq: fact.seq, time: fact.time, request, tokens, change });

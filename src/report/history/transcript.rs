@@ -3,7 +3,10 @@
 use foldhash::HashMap;
 use serde::Serialize;
 
-use crate::model::{Category, Fact, FactKind, Millis, Name, Removal, STALE_PROMPT, Tokens, WindowEntry};
+use crate::model::{
+    Category, Composition, Estimate, Fact, FactKind, Millis, Name, Removal, STALE_PROMPT, Tokens, WindowEntry, share,
+};
+use crate::session::Summary;
 
 /// A message, without its text.
 #[derive(Debug, Clone)]
@@ -15,6 +18,24 @@ pub struct Message {
     requests_before: u64,
     /// The index of the message that replaced it.
     successor: Option<usize>,
+    /// Each weight that it has had, with the number of requests that came before that weight.
+    weights: Vec<(u64, u64)>,
+}
+
+impl Message {
+    fn weight_at(&self, request: u64) -> u64 {
+        let current = self.weights.iter().rfind(|(requests_before, _)| *requests_before < request);
+        current.map_or(self.entry.weight, |(_, weight)| *weight)
+    }
+}
+
+/// How the weights of the messages turn into tokens, in one request or now.
+#[derive(Debug, Clone, Copy, Default)]
+struct Measurement {
+    tokens: Composition,
+    scale: f64,
+    /// The sum of the scales of the requests up to this one, from which any rent follows by a subtraction.
+    scales_so_far: f64,
 }
 
 /// A message as of one request.
@@ -30,9 +51,10 @@ pub struct MessageView<'a> {
     pub form: Option<&'a str>,
     pub failed: bool,
     pub tokens: Tokens,
+    pub estimate: Estimate,
     /// How many of the session's own requests have carried it, this one included.
     pub requests: u64,
-    /// Its tokens, times those requests.
+    /// Its tokens in each of those requests, summed.
     pub rent: Tokens,
     /// The request before did not carry it.
     pub new: bool,
@@ -45,7 +67,10 @@ pub struct MessageView<'a> {
 #[derive(Debug, Default)]
 pub struct Transcript {
     messages: Vec<Message>,
-    requests: u64,
+    requests: Vec<Measurement>,
+    now: Measurement,
+    /// Whether `tokens` and `rent` are the agent's estimates.
+    pub by_estimate: bool,
     /// The messages with a lower seq were copied from the parent of a fork.
     first_own_seq: u64,
     /// Each change of the system prompt: how many requests came before it, and the new prompt's seq.
@@ -56,10 +81,27 @@ impl Transcript {
     pub(super) fn add(&mut self, fact: Fact) {
         match fact.kind {
             FactKind::SessionStarted => self.first_own_seq = self.messages.last().map_or(0, |last| last.seq + 1),
-            FactKind::Request(_) => self.requests += 1,
+            FactKind::Request(request) => {
+                let scales_so_far = self.scales_up_to(self.request_count()) + request.scale;
+                self.requests.push(Measurement { tokens: request.tokens, scale: request.scale, scales_so_far });
+            }
+            FactKind::MessageMeasured { seq, weight } => {
+                let requests_before = self.request_count();
+                if let Some(index) = self.index_of(seq) {
+                    self.messages[index].weights.push((requests_before, weight));
+                }
+            }
             FactKind::MessageEntered(entry) => {
-                let requests_before = self.requests;
-                self.messages.push(Message { seq: fact.seq, time: fact.time, entry, requests_before, successor: None });
+                let requests_before = self.request_count();
+                let weights = vec![(requests_before, entry.weight)];
+                self.messages.push(Message {
+                    seq: fact.seq,
+                    time: fact.time,
+                    entry,
+                    requests_before,
+                    successor: None,
+                    weights,
+                });
             }
             FactKind::MessageLeft { seq } => {
                 let successor = self.messages.len().checked_sub(1);
@@ -67,9 +109,38 @@ impl Transcript {
                     self.messages[index].successor = successor;
                 }
             }
-            FactKind::PromptChanged { seq } => self.prompts.push((self.requests, seq)),
+            FactKind::PromptChanged { seq } => self.prompts.push((self.request_count(), seq)),
             _ => {}
         }
+    }
+
+    /// Takes the context as it is now, which no fact describes.
+    pub fn set_present(&mut self, session: &Summary) {
+        self.now = Measurement { tokens: session.tokens, scale: session.scale, scales_so_far: 0.0 };
+    }
+
+    fn request_count(&self) -> u64 {
+        self.requests.len() as u64
+    }
+
+    fn measurement(&self, request: u64) -> &Measurement {
+        request.checked_sub(1).and_then(|index| self.requests.get(index as usize)).unwrap_or(&self.now)
+    }
+
+    fn scales_up_to(&self, request: u64) -> f64 {
+        if request == 0 { 0.0 } else { self.measurement(request).scales_so_far }
+    }
+
+    /// A message's tokens in each request that carried it, up to this one, summed.
+    fn rent(&self, message: &Message, mut last_request: u64) -> Tokens {
+        let mut rent = 0.0;
+        for &(requests_before, weight) in message.weights.iter().rev() {
+            if requests_before < last_request {
+                rent += weight as f64 * (self.scales_up_to(last_request) - self.scales_up_to(requests_before));
+                last_request = requests_before;
+            }
+        }
+        rent.round() as Tokens
     }
 
     pub fn messages(&self) -> &[Message] {
@@ -96,7 +167,7 @@ impl Transcript {
 
     /// The context as it is now is that of the next request.
     fn number(&self, request: Option<u64>) -> u64 {
-        request.unwrap_or(self.requests + 1)
+        request.unwrap_or(self.request_count() + 1)
     }
 
     /// The last request before this message left, if it has left.
@@ -113,8 +184,16 @@ impl Transcript {
         let number = self.number(request);
         let entry = &message.entry;
         let replaced_by = self.successor(message).filter(|successor| successor.requests_before < number);
-        let last_request = replaced_by.map_or(number.min(self.requests), |successor| successor.requests_before);
+        let last_request = replaced_by.map_or(number.min(self.request_count()), |successor| successor.requests_before);
         let requests = last_request.saturating_sub(message.requests_before);
+        // A message that is gone has the size that it had last.
+        let measured_at = replaced_by.map_or(number, |_| last_request.max(message.requests_before + 1));
+        let (tokens, rent) = if self.by_estimate {
+            (entry.estimate.0, entry.estimate.0 * requests)
+        } else {
+            let tokens = message.weight_at(measured_at) as f64 * self.measurement(measured_at).scale;
+            (tokens.round() as Tokens, self.rent(message, last_request))
+        };
         MessageView {
             message,
             seq: message.seq,
@@ -123,9 +202,10 @@ impl Transcript {
             source: entry.source.clone(),
             form: entry.form.as_deref(),
             failed: entry.failed,
-            tokens: entry.tokens,
+            tokens,
+            estimate: entry.estimate,
             requests,
-            rent: entry.tokens * requests,
+            rent,
             new: self.first_request(message) == Some(number),
             replaces: entry.replaces,
             removed_by: replaced_by.and_then(|successor| successor.entry.replaces),
@@ -147,12 +227,30 @@ impl Transcript {
         let prompt =
             self.prompts.iter().rfind(|(requests_before, _)| *requests_before < number).and_then(|(_, seq)| *seq);
         for view in &mut views {
-            if view.category == Category::System && view.tokens > 0 && Some(view.seq) != prompt {
+            if view.category == Category::System && view.estimate > Estimate(0) && Some(view.seq) != prompt {
                 view.category = Category::Injected;
                 view.source = STALE_PROMPT;
             }
         }
+        if !self.by_estimate {
+            self.round_to_categories(&mut views, number);
+        }
         views
+    }
+
+    /// Splits each category's tokens among its messages, so that rounding loses none.
+    fn round_to_categories(&self, views: &mut [MessageView], request: u64) {
+        let mut tokens = self.measurement(request).tokens;
+        let mut weights = Composition::<u64>::default();
+        for view in &*views {
+            weights[view.category] += view.message.weight_at(request);
+        }
+        for view in views {
+            let weight = view.message.weight_at(request);
+            view.tokens = share(tokens[view.category], weight, weights[view.category]);
+            tokens[view.category] -= view.tokens;
+            weights[view.category] -= weight;
+        }
     }
 
     /// What the request before this one carried, and this one does not.

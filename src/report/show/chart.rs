@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
+use super::view::Show;
 use crate::model::ContextEvent;
 use crate::report::history::PastRequest;
-use crate::report::table::Screen;
 use crate::report::{bar, format};
 
 const HEIGHT: usize = 10;
@@ -12,22 +12,19 @@ const AXIS_WIDTH: usize = 7;
 const MAX_BAR_WIDTH: usize = 4;
 
 /// Draws the requests, and returns a sentence on how to read them.
-pub fn write(
-    out: &mut impl Write,
-    requests: &[PastRequest],
-    pinned: Option<u64>,
-    width: usize,
-    screen: Screen,
-) -> io::Result<String> {
+pub fn write(show: &Show, out: &mut impl Write, width: usize) -> io::Result<String> {
+    let requests = &show.history.requests;
+    let size = |request: &PastRequest| show.parts_at(&request.row).size();
     let room = width - AXIS_WIDTH;
     let group_size = requests.len().div_ceil(room);
     let bar_width = (room / requests.len()).clamp(1, MAX_BAR_WIDTH);
     let groups: Vec<_> = requests.chunks(group_size).collect();
-    let peaks: Vec<_> = groups.iter().flat_map(|group| group.iter().max_by_key(|request| request.row.size())).collect();
-    let top = peaks.iter().map(|request| request.row.size()).max().unwrap_or(0);
+    let peaks: Vec<_> = groups.iter().flat_map(|group| group.iter().max_by_key(|request| size(request))).collect();
+    let top = peaks.iter().map(|request| size(request)).max().unwrap_or(0);
     let gap = " ".repeat(usize::from(bar_width > 2));
     let column = |PastRequest { row, .. }: &&PastRequest| {
-        bar::column(&row.tokens, row.estimate_gap.unwrap_or(0), top, (bar_width - gap.len(), HEIGHT), screen)
+        let parts = show.parts_at(row);
+        bar::column(&parts.tokens, parts.gap.unwrap_or(0), top, (bar_width - gap.len(), HEIGHT), show.screen)
     };
     let columns: Vec<_> = peaks.iter().map(column).collect();
 
@@ -49,7 +46,7 @@ pub fn write(
     }
     let drawn = groups.len() * bar_width;
     line("0 └", &"─".repeat(drawn))?;
-    if let Some(pinned) = pinned {
+    if let Some(pinned) = show.request {
         line("", &marks("▲", &|request| request.row.request == pinned))?;
     }
     let last = if requests.len() > 1 { format!("#{}", requests.len()) } else { String::new() };

@@ -7,15 +7,15 @@ use jiff::tz::TimeZone;
 
 use super::chart;
 use super::messages::context_messages;
-use super::view::Show;
-use crate::model::{Composition, Counts, Millis, ToolSchema};
+use super::view::{Parts, Show};
+use crate::model::{Category, Counts, Estimate, Millis};
 use crate::report::bar;
 use crate::report::breaks::break_table;
 use crate::report::format::{self, known_tokens, percent, plural, tokens};
 use crate::report::history::{Change, EventRow, PastRequest};
 use crate::report::requests::BreakRow;
 use crate::report::table::{self, Cell, Column, Screen};
-use crate::session::{ACTIVE_FOR, Summary};
+use crate::session::{ACTIVE_FOR, LargeTool};
 
 const EVENTS_ON_A_TERMINAL: usize = 10;
 
@@ -31,7 +31,7 @@ pub fn overview(show: &Show, out: &mut impl Write, now: Millis) -> anyhow::Resul
     }
     if !show.history.requests.is_empty() {
         show.heading(out, "History")?;
-        let legend = chart::write(out, &show.history.requests, show.request, chart_width(show), show.screen)?;
+        let legend = chart::write(show, out, chart_width(show))?;
         show.note(out, &legend)?;
     }
     events(show, out)?;
@@ -103,7 +103,7 @@ fn context_now(show: &Show, out: &mut impl Write) -> io::Result<()> {
     } else if session.window.is_some() {
         remarks.push("no threshold is known; [[threshold]] in the config file gives one".into());
     }
-    composition(show, out, &session.tokens, session.projected, (session.window, session.threshold), &remarks)?;
+    composition(show, out, show.parts_now(), session.estimate.total(), (session.window, session.threshold), &remarks)?;
     largest_schemas(show, out, &session.largest_tools)
 }
 
@@ -125,31 +125,33 @@ fn context_at(
     }
     if let Some(BreakRow { lost, cost }) = row.cache_break {
         let extra = cost.total().map(|_| format!(" · {} extra", money(cost))).unwrap_or_default();
-        let text = format!("cache break ({}): {} tokens lost{extra}", lost.cause.into_str(), tokens(lost.lost_tokens));
+        let (cause, miss) = (lost.cause.into_str(), lost.miss.into_str());
+        let text = format!("cache break ({cause}, {miss} miss): {} tokens lost{extra}", tokens(lost.lost_tokens));
         remarks.push(text);
     }
-    composition(show, out, &row.tokens, row.usage.map(|usage| usage.prompt()), (row.window, *threshold), &remarks)?;
-    largest_schemas(show, out, tools)
+    composition(show, out, show.parts_at(row), row.estimate.total(), (row.window, *threshold), &remarks)?;
+    largest_schemas(show, out, &LargeTool::among(tools, row.tokens[Category::ToolSchemas]))
 }
 
 fn composition(
     show: &Show,
     out: &mut impl Write,
-    context: &Composition,
-    provider: Option<u64>,
+    parts: Parts,
+    estimate: Estimate,
     (window, threshold): (Option<u64>, Option<u64>),
     remarks: &[String],
 ) -> io::Result<()> {
-    let gap = provider.map(|count| context.gap_to(count));
+    let (context, gap) = (&parts.tokens, parts.gap);
+    let provider = gap.map(|gap| context.total().saturating_add_signed(gap));
     let gauge = bar::gauge(context, gap.unwrap_or(0), window, threshold, chart_width(show), show.screen);
     writeln!(out, "{gauge}")?;
     let [count, window, threshold] = [provider, window, threshold].map(known_tokens);
-    let estimate = tokens(context.total());
-    let figures = format!("estimate {estimate} · provider {count} · │ threshold {threshold} · window {window}");
+    let estimate = tokens(estimate.0);
+    let figures = format!("provider {count} · estimate {estimate} · │ threshold {threshold} · window {window}");
     show.say(out, Style::new(), &figures)?;
     remarks.iter().try_for_each(|remark| show.say(out, Style::new(), remark))?;
 
-    let whole = context.total().max(provider.unwrap_or(0));
+    let whole = parts.size();
     let amounts = context.iter().map(|(_, amount)| Some(amount as i64)).chain([gap]);
     let row = |(key, amount): (Cell, Option<i64>)| {
         let share = amount.and_then(|amount| u64::try_from(amount).ok()).map(|amount| percent(amount, whole));
@@ -163,10 +165,11 @@ fn composition(
     table::write(out, show.screen, columns, &rows)
 }
 
-fn largest_schemas(show: &Show, out: &mut impl Write, tools: &[ToolSchema]) -> io::Result<()> {
+fn largest_schemas(show: &Show, out: &mut impl Write, tools: &[LargeTool]) -> io::Result<()> {
     let screen = Screen { width: show.screen.width.map(|width| width * 3), ..show.screen };
-    let row = |tool: &ToolSchema| [Cell::name(&tool.name, screen), tokens(tool.estimate.0).into()];
-    let rows: Vec<_> = Summary::largest(tools).iter().map(row).collect();
+    let size = |tool: &LargeTool| if show.by_estimate { tool.estimate.0 } else { tool.tokens };
+    let row = |tool: &LargeTool| [Cell::name(&tool.name, screen), tokens(size(tool)).into()];
+    let rows: Vec<_> = tools.iter().map(row).collect();
     if rows.is_empty() {
         return Ok(());
     }

@@ -30,7 +30,7 @@ pub fn recall(show: &Show, out: &mut impl Write, seq: u64) -> anyhow::Result<()>
     }
 
     let originals: Vec<_> = behind.iter().filter(|(_, message)| message.entry.replaces.is_none()).collect();
-    let tokens = format::tokens(originals.iter().map(|(_, message)| message.entry.tokens).sum());
+    let tokens = format::tokens(originals.iter().map(|(_, message)| transcript.view(message, None).tokens).sum());
     let title = if message.entry.replaces == Some(Removal::Compaction) { "Behind it" } else { "What it was" };
     show.heading(out, &format!("{title}: {}, {tokens} tokens", plural(originals.len(), "original message")))?;
     let texts = read_texts(show, behind.iter().map(|&(_, message)| message), full)?;

@@ -4,8 +4,10 @@ use std::io::{self, Write};
 
 use anstyle::Style;
 
+use crate::model::{Composition, Tokens};
 use crate::price::Currency;
 use crate::report::history::{Family, History};
+use crate::report::requests::RequestRow;
 use crate::report::table::{self, Cell, Screen};
 use crate::session::Summary;
 use crate::tail::LogFile;
@@ -24,9 +26,41 @@ pub struct Show<'a> {
     pub all: bool,
     /// Print whole texts, not previews.
     pub full: bool,
+    /// Show the agent's estimates, not the measured sizes.
+    pub by_estimate: bool,
+}
+
+/// A context as it is shown.
+pub(super) struct Parts {
+    pub tokens: Composition,
+    /// The provider's count minus the categories.
+    pub gap: Option<i64>,
+}
+
+impl Parts {
+    pub fn size(&self) -> Tokens {
+        self.tokens.total().saturating_add_signed(self.gap.unwrap_or(0).max(0))
+    }
 }
 
 impl Show<'_> {
+    pub(super) fn parts_now(&self) -> Parts {
+        let session = self.summary;
+        if self.by_estimate {
+            Parts { tokens: session.estimate.map(|estimate| estimate.0), gap: session.estimate_gap }
+        } else {
+            Parts { tokens: session.tokens, gap: session.gap.map(|gap| gap as i64) }
+        }
+    }
+
+    pub(super) fn parts_at(&self, request: &RequestRow) -> Parts {
+        if self.by_estimate {
+            Parts { tokens: request.estimate.map(|estimate| estimate.0), gap: request.estimate_gap }
+        } else {
+            Parts { tokens: request.tokens, gap: request.gap.map(|gap| gap as i64) }
+        }
+    }
+
     /// Writes a paragraph, which may hold text from the log.
     pub(super) fn say(&self, out: &mut impl Write, style: Style, text: &str) -> io::Result<()> {
         let text = Cell::from(text).text;
