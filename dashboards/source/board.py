@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 
 from grafana_foundation_sdk.builders import dashboard as build
-from grafana_foundation_sdk.builders import prometheus, stat
+from grafana_foundation_sdk.builders import prometheus, stat, timeseries
 from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.models import dashboard as model
-from panels import SOURCE, Column, custom, link, number, over_time
-from promql import BAR, RANGE
-from style import CACHE_SHARE, SHARE
+from panels import SOURCE, Column, Property, bars, custom, figure, link, number, over_time
+from promql import BAR, RANGE, Cost, labelled
+from style import APPROXIMATE_USD, CACHE_SHARE, SHARE, USD
 
 TAG = "dsh-exporter"
+LIST_PRICE = "≈ marks the maker's list price, which stands in where a route has no price of its own."
 
 Variable = Builder[model.VariableModel]
 
@@ -91,8 +92,42 @@ def grouped(expr: str, idle: str = "0") -> prometheus.Dataquery:
     A group with requests but no value gets the `idle` one, so that it has the same colour in all panels.
     """
     every_group = f"({expr}) or {idle} * {BAR.total('dsh_requests_total', by='$by')}"
-    named = f'label_replace(label_replace({every_group}, "name", "(none)", "", ""), "name", "$1", "$by", "(.+)")'
-    return over_time(named, "{{name}}")
+    return over_time(named_by_group(every_group), "{{name}}")
+
+
+def named_by_group(expr: str) -> str:
+    return f'label_replace({labelled(expr, "name", "(none)")}, "name", "$1", "$by", "(.+)")'
+
+
+def cost_bars(title: str, about: str, known: prometheus.Dataquery, listed: str, name: str) -> timeseries.Panel:
+    """Stacks list costs on known costs, in paler bars whose names start with ≈."""
+    queries = known, over_time(listed, f"≈ {name}")
+    panel = bars(title, f"{about} {LIST_PRICE}", USD, *queries, missing="No cost")
+    return panel.override_by_regexp("≈.*", custom(fillOpacity=45))
+
+
+def cost_by_group(title: str) -> timeseries.Panel:
+    cost = BAR.cost("$by")
+    about = "Each call at the price of its own time."
+    return cost_bars(title, about, grouped(cost.known, "NaN"), named_by_group(cost.listed), "{{name}}")
+
+
+def cost_number(title: str, about: str, cost: Cost, missing: str = "unknown") -> stat.Panel:
+    """The sum of both parts, with ≈ if it holds a list price."""
+    approximate = labelled(f"{cost.total()} and on () ({cost.listed} > 0)", "price", "list")
+    expr = f"{approximate} or on () {labelled(cost.total(), 'price', 'known')}"
+    panel = number(title, f"{about} {LIST_PRICE}", expr, USD, decimals=2, missing=missing, name="{{price}}")
+    return panel.override_by_name("list", [Property("unit", APPROXIMATE_USD)])
+
+
+def list_part(cost: Cost) -> stat.Panel:
+    about = "The part of the cost that rests on the makers' list prices. Those routes may bill otherwise."
+    return number("Of it at list price", about, cost.list_part, USD, decimals=2)
+
+
+def list_column(decimals: int = 2) -> Column:
+    """The part of the column before it that rests on list prices."""
+    return figure("Of it at list price", USD, decimals, 135)
 
 
 def session_column(title: str, width: int) -> Column:

@@ -7,7 +7,7 @@ from grafana_foundation_sdk.builders import bargauge, common, prometheus, stat, 
 from grafana_foundation_sdk.models import common as kind
 from grafana_foundation_sdk.models import dashboard as model
 from panels import Column, bars, figure, marked, metered, number
-from promql import BAR, COMPLETED, RANGE, SCOPE, STORE_RANGE, select
+from promql import BAR, COMPLETED, RANGE, SCOPE, STORE_RANGE, select, session_cost
 from style import COUNT, SHARE, TOKENS, USD
 
 ROWS = 50
@@ -47,7 +47,7 @@ def stats() -> list[stat.Panel]:
             missing="0",
         ),
         board.cache_share(),
-        number("Cost", "Of all priced calls in the time range.", RANGE.total("dsh_cost_usd_total"), USD, decimals=2),
+        board.cost_number("Cost", "Of all calls in the time range.", RANGE.cost()),
     ]
 
 
@@ -68,12 +68,13 @@ def next_to_compact() -> table.Panel:
     def gauge(metric: str) -> str:
         return column(f"max by (session) ({now(metric)})")
 
-    estimate = f"sum by (session) (max by (session, category) ({now('dsh_context_tokens')}))"
+    cost = session_cost(gauge)
+    context = f"sum by (session) (max by (session, category) ({now('dsh_context_tokens')}))"
     activity = f"max by (session, project, instance) ({active})"
     return panels.listing(
         "Next to be compacted",
         f"The {ROWS} active sessions nearest to compaction, by a forecast of their requests left. Those at rest "
-        "come last. Context is the provider's count, and the gap is what it counts beyond the harness's estimate.",
+        "come last. Context is in measured tokens, and pressure follows the harness's own measure.",
         {
             "session": board.session_column("Session", 385),
             "project": Column("Project"),
@@ -83,15 +84,14 @@ def next_to_compact() -> table.Panel:
         [
             (marked(figure("Requests left", width=115), style.REQUESTS_LEFT), column(forecast)),
             (metered(figure("Pressure", SHARE, width=210), style.PRESSURE, 1), gauge("dsh_context_pressure_ratio")),
-            (figure("Context", TOKENS, None, 90), gauge("dsh_context_projected_tokens")),
-            (figure("Estimate", TOKENS, None, 90), column(estimate)),
-            (figure("Gap", TOKENS, None, 80), gauge("dsh_context_estimate_gap_tokens")),
-            (figure("Cost", USD, 2, 80), gauge("dsh_session_cost_usd")),
+            (figure("Context", TOKENS, None, 90), column(context)),
+            (figure("Cost", USD, 2, 80), cost.total("session")),
+            (board.list_column(), cost.list_part),
             (figure("Quiet for", "s", 0, 90), column(f"clamp_min(round(time() - {activity}), 0)")),
             (None, f"{first} * on (session) group_right () {ROUTE}"),
         ],
         "No active session",
-        order=(7, False),
+        order=(6, False),
     )
 
 
@@ -99,7 +99,8 @@ def most_expensive() -> table.Panel:
     def highest(metric: str) -> str:
         return f"max by (session, project) (max_over_time({select(metric, SCOPE)}[$__range]))"
 
-    dearest = f"topk({ROWS}, {highest('dsh_session_cost_usd')})"
+    cost = session_cost(highest)
+    dearest = f"topk({ROWS}, {cost.total('session, project')})"
 
     def column(metric: str) -> str:
         return f"{highest(metric)} and {dearest}"
@@ -110,12 +111,13 @@ def most_expensive() -> table.Panel:
         {"session": board.session_column("Session", 385), "project": Column("Project")},
         [
             (metered(figure("Cost", USD, 2, 320), ((None, style.ACCENT),)), dearest),
+            (board.list_column(), f"{cost.list_part} and {dearest}"),
             (figure("Turns"), column("dsh_session_turns")),
             (figure("Steps"), column("dsh_session_steps")),
             (figure("Compactions"), column("dsh_session_compactions")),
             (figure("Tokens reclaimed", TOKENS, None), column("dsh_session_reclaimed_tokens")),
         ],
-        "No session with a known cost",
+        "No session with a cost",
     )
 
 
@@ -154,6 +156,18 @@ def compaction_time() -> table.Panel:
     )
 
 
+def unexplained() -> bargauge.Panel:
+    sums = {
+        "In contexts now": f"sum({now('dsh_context_estimate_gap_tokens')})",
+        "Sent": RANGE.total("dsh_context_sent_gap_tokens_total"),
+    }
+    about = (
+        "Tokens that belong to no category. They are 0 unless a provider counts several times more than the log holds."
+    )
+    queries = [panels.instant(f"{expr} or vector(0)", name) for name, expr in sums.items()]
+    return panels.gauges("Unexplained tokens", about, queries, TOKENS).color_scheme(panels.fixed(style.NEAR))
+
+
 def dashboard() -> model.Dashboard:
     variables = [*board.scope(), board.group_by()]
     page = board.Board("fleet", "Fleet", "All sessions: pressure, cost and faults.", "6h", "1m", variables)
@@ -180,12 +194,7 @@ def dashboard() -> model.Dashboard:
         .thresholds(panels.thresholds(((None, "transparent"), (1, style.BAD))))
         .thresholds_style(common.GraphThresholdsStyleConfig().mode(kind.GraphThresholdsStyleMode.DASHED)),
         counts("Requests over time", "Requests that the model answered.", BAR.growth("dsh_requests_total")),
-        bars(
-            "Cost over time",
-            "Of all priced calls.",
-            USD,
-            board.grouped(BAR.total("dsh_cost_usd_total", by="$by"), "NaN"),
-        ),
+        board.cost_by_group("Cost over time"),
     )
     page.line(
         7,
@@ -249,7 +258,7 @@ def dashboard() -> model.Dashboard:
         faults("Retries", "The model errors that the harness tried again.", "dsh_model_retries_total", "", "code"),
         faults(
             "Calls with unknown figures",
-            "Calls that the figures of usage, pressure or cost leave out, by what is unknown.",
+            "Calls without a known usage, window or price. One without a price may still have a list cost.",
             "dsh_missing_values_total",
             "",
             "value",
@@ -261,5 +270,6 @@ def dashboard() -> model.Dashboard:
             'outcome!="completed"',
             "outcome",
         ),
+        unexplained(),
     )
     return page.build()

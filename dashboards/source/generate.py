@@ -7,9 +7,10 @@ from pathlib import Path
 import fleet
 import health
 import savings
-import session
 import trends
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
+
+import session
 
 
 def main() -> None:

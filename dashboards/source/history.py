@@ -13,7 +13,7 @@ import transform
 from grafana_foundation_sdk.builders import prometheus, table, trend
 from grafana_foundation_sdk.models import common as kind
 from panels import Column, Property, coloured, custom, link
-from style import CATEGORIES, CUTS, EVENTS, GAP, PROVIDER, TOKENS
+from style import CATEGORIES, CUTS, EVENTS, PROVIDER, TOKENS
 
 SESSION = 'session="$session"'
 PAGE = "${page:raw}/session/${session:percentencode}"
@@ -39,14 +39,11 @@ def chart() -> trend.Panel:
         transform.keep_positive(x),
         transform.group(x, {**dict.fromkeys([*CATEGORIES, prompt], "last"), **dict.fromkeys(MARKED, "max")}),
         transform.sort(x),
-        transform.across("estimate", "sum", categories),
-        transform.across("top", "max", ["estimate", counted]),
-        transform.difference(GAP.title, "top", "estimate"),
-        transform.columns({x: x, **categories, GAP.title: GAP.title, counted: PROVIDER.title, **markers}),
+        transform.columns({x: x, **categories, counted: PROVIDER.title, **markers}),
     ]
     about = (
-        "What the model saw in each request, as the harness estimates it. The line is the provider's own count of the "
-        "prompt, and grey is what it counted beyond the estimate. A dot marks the first request after a compaction, "
+        "What the model saw in each request, in measured tokens. The parts add up to the provider's count of the "
+        "prompt, which is the line. A dot marks the first request after a compaction, "
         "prune or edit, at the height of the tokens cut, or after a model switch, at the tokens lost from the cache. "
         "Per turn, a bar is the turn's last request and a dot its largest event. Widen the time range for earlier bars."
     )
@@ -71,7 +68,7 @@ def chart() -> trend.Panel:
     dot = custom(drawStyle="points", showPoints="always", pointSize=11, stacking=panels.UNSTACKED)
     for title in markers.values():
         panel.override_by_name(title, dot)
-    return panels.paint(panel, *CATEGORIES.values(), GAP, PROVIDER, *(EVENTS[name] for name in MARKED))
+    return panels.paint(panel, *CATEGORIES.values(), PROVIDER, *(EVENTS[name] for name in MARKED))
 
 
 def switch_traces() -> str:
@@ -110,7 +107,7 @@ def events() -> table.Panel:
         transform.sort(number, descending=True),
     ]
     about = (
-        "What changed the context between two requests, newest first: estimated tokens cut (−), injected (+), or sent "
+        "What changed the context between two requests, newest first: tokens cut (−), injected (+), or sent "
         "again in full after a model switch (↻). A switch links to its trace once a trace source is chosen above."
     )
     queries = [samples("event_tokens"), samples("number|turn")]

@@ -87,10 +87,11 @@ def number(
     decimals: int | None = 0,
     steps: Steps = ((None, "text"),),
     missing: str = "unknown",
+    name: str = "",
 ) -> stat.Panel:
-    """One figure."""
+    """One figure. An override can find it by its `name`."""
     panel = (
-        ask(stat.Panel(), title, about, [instant(expr)])
+        ask(stat.Panel(), title, about, [instant(expr, name)])
         .unit(unit)
         .no_value(missing)
         .color_scheme(by_steps())

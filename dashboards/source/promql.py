@@ -1,5 +1,6 @@
 """The PromQL that several dashboards share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 HOST = 'instance=~"$host"'
@@ -10,6 +11,33 @@ COMPLETED = 'outcome="completed"'
 
 def select(metric: str, *matchers: str) -> str:
     return f"{metric}{{{', '.join(matcher for matcher in matchers if matcher)}}}"
+
+
+@dataclass(frozen=True)
+class Cost:
+    """An amount of money in its two parts: at the routes' own prices, and at the makers' list prices."""
+
+    known: str
+    listed: str
+
+    def total(self, by: str = "") -> str:
+        """Their sum. Either part may be absent."""
+        known, listed = labelled(self.known, "price", "known"), labelled(self.listed, "price", "list")
+        return f"sum by ({by}) ({known} or {listed})" if by else f"sum({known} or {listed})"
+
+    @property
+    def list_part(self) -> str:
+        """The list cost, or 0 where the whole cost is known."""
+        return f"({self.listed} or 0 * ({self.known}))"
+
+
+def labelled(expr: str, label: str, value: str) -> str:
+    return f'label_replace({expr}, "{label}", "{value}", "", "")'
+
+
+def session_cost(read: Callable[[str], str]) -> Cost:
+    """`read` makes a query from a gauge's name."""
+    return Cost(read("dsh_session_cost_usd"), read("dsh_session_list_cost_usd"))
 
 
 @dataclass(frozen=True)
@@ -51,17 +79,15 @@ class Window:
         return f"{cached} / ({prompts} > 0)"
 
     def sent(self, category: str = "") -> str:
-        """Estimated tokens of all requests."""
+        """Tokens of all requests."""
         return self.total("dsh_context_sent_tokens_total", category and f'category="{category}"')
 
-    def gap(self) -> str:
-        """What the provider counted beyond the estimate. Negative where the estimate was higher."""
-        low, high = (self.total("dsh_context_sent_gap_tokens_total", f'estimate="{side}"') for side in ("low", "high"))
-        return f"(({low} or vector(0)) - ({high} or vector(0)))"
+    def cost(self, by: str = "") -> Cost:
+        return Cost(self.total("dsh_cost_usd_total", by=by), self.total("dsh_list_cost_usd_total", by=by))
 
-    def counted(self) -> str:
-        """The provider's count of all requests. One without a count enters with its estimate."""
-        return f"({self.sent()} + {self.gap()})"
+    def break_cost(self, by: str = "") -> Cost:
+        known = self.total("dsh_cache_break_cost_usd_total", by=by)
+        return Cost(known, self.total("dsh_cache_break_list_cost_usd_total", by=by))
 
 
 RANGE = Window("$__range", start=" offset $__range", end="")

@@ -7,16 +7,15 @@ from grafana_foundation_sdk.builders import bargauge, stat, table
 from grafana_foundation_sdk.models import dashboard as model
 from panels import Column, figure, metered, number, over_time
 from promql import BAR, RANGE
-from style import CATEGORIES, GAP, PROVIDER, SHARE, TOKENS, USD
+from style import CATEGORIES, SHARE, TOKENS, USD
 
 SCHEMAS = RANGE.total("dsh_tool_schema_sent_tokens_total", by="tool")
 CALLS = RANGE.total("dsh_tool_executions_total", by="tool")
 NEVER_CALLED = f"({SCHEMAS} > 0 unless {CALLS} > 0)"
-BREAK_COST = "dsh_cache_break_cost_usd_total"
 
 
 def share(tokens: str) -> str:
-    """Of all estimated tokens sent."""
+    """Of all tokens sent."""
     return f"{tokens} / on () group_left () ({RANGE.sent()} > 0)"
 
 
@@ -26,20 +25,19 @@ def rent(title: str, tokens: str, category: str) -> list[tuple[Column | None, st
 
 
 def stats() -> list[stat.Panel]:
-    cost, breaks = RANGE.total("dsh_cost_usd_total"), RANGE.total(BREAK_COST)
+    cost, breaks = RANGE.cost(), RANGE.break_cost()
 
     def of_all(title: str, about: str, tokens: str) -> stat.Panel:
-        return number(title, f"{about}, as a share of all estimated tokens sent.", share(tokens), SHARE, decimals=1)
+        return number(title, f"{about}, as a share of all tokens sent.", share(tokens), SHARE, decimals=1)
 
     return [
-        number("Cost", "Of all priced calls in the time range.", cost, USD, decimals=2),
-        number(
-            "Lost to cache breaks", "Paid beyond the price of a cache read.", breaks, USD, decimals=2, missing="None"
-        ),
+        board.cost_number("Cost", "Of all calls in the time range.", cost),
+        board.list_part(cost),
+        board.cost_number("Lost to cache breaks", "Paid beyond the price of a cache read.", breaks, "None"),
         number(
             "Breaks' share of cost",
             "What an unbroken cache would save.",
-            f"{breaks} / ({cost} > 0)",
+            f"{breaks.total()} / ({cost.total()} > 0)",
             SHARE,
             decimals=1,
             missing="None",
@@ -61,7 +59,7 @@ def tool_rent() -> table.Panel:
     results = RANGE.total("dsh_tool_result_tokens_total", by="tool")
     return panels.listing(
         "Rent by tool",
-        "A result is sent again with every later request, until it is pruned or compacted. Rent is its estimated "
+        "A result is sent again with every later request, until it is pruned or compacted. Rent is its "
         "tokens times those requests. Shorten the results of the tools at the top.",
         {"tool": Column("Tool", panels.custom(width=210))},
         [
@@ -79,7 +77,7 @@ def producer_rent() -> table.Panel:
     size = RANGE.total("dsh_injection_tokens_total", by="producer")
     return panels.listing(
         "Rent by producer",
-        "Estimated tokens that the harness and its plugins injected, times the requests that carried them.",
+        "Tokens that the harness and its plugins injected, times the requests that carried them.",
         {"producer": Column("Producer", panels.custom(width=210))},
         [
             *rent("Rent", tokens, "injected"),
@@ -102,21 +100,25 @@ def never_called() -> table.Panel:
 
 
 def cache_breaks() -> table.Panel:
-    breaks = f"({RANGE.total('dsh_cache_breaks_total', by='cause')} > 0)"
+    by = "cause, provider, model"
+    breaks = f"({RANGE.total('dsh_cache_breaks_total', by=by)} > 0)"
+    cost = RANGE.break_cost(by)
     return panels.listing(
-        "Cache breaks by cause",
-        "Requests that read much less from the cache than they could have, by what changed before them. The price is "
-        "what the lost tokens cost beyond a cache read.",
-        {"cause": Column("Cause")},
+        "Cache breaks by cause and route",
+        "Requests that read much less from the cache than they could have, by what changed before them. The cause "
+        "provider means that nothing had. The extra cost is what the lost tokens cost beyond a cache read.",
+        {
+            "cause": Column("Cause", panels.custom(width=145)),
+            "provider": Column("Provider", panels.custom(width=135)),
+            "model": Column("Model"),
+        },
         [
+            (metered(figure("Extra cost", USD, 2, 150), ((None, style.NEAR),)), f"{cost.total(by)} and {breaks}"),
+            (board.list_column(), f"{cost.list_part} and {breaks}"),
+            (figure("Breaks", width=70), f"round({breaks})"),
             (
-                metered(figure("Price", USD, 2, 240), ((None, style.NEAR),)),
-                f"{RANGE.total(BREAK_COST, by='cause')} and {breaks}",
-            ),
-            (figure("Breaks"), f"round({breaks})"),
-            (
-                figure("Tokens lost", TOKENS, None),
-                f"{RANGE.total('dsh_cache_lost_tokens_total', by='cause')} and {breaks}",
+                figure("Tokens lost", TOKENS, None, 105),
+                f"{RANGE.total('dsh_cache_lost_tokens_total', by=by)} and {breaks}",
             ),
         ],
         "No cache breaks",
@@ -128,7 +130,7 @@ def skills() -> table.Panel:
     tokens = f"({RANGE.total('dsh_skill_tokens_total', by='skill')} and {uses})"
     return panels.listing(
         "Skills",
-        "Estimated tokens that each skill put into contexts. Shorten those that are both heavy and often used.",
+        "Tokens that each skill put into contexts. Shorten those that are both heavy and often used.",
         {"skill": Column("Skill")},
         [
             (metered(figure("Injected", TOKENS, None, 240), ((None, CATEGORIES["injected"].colour),)), tokens),
@@ -150,28 +152,30 @@ def edits(title: str, about: str, metric: str, label: str) -> bargauge.Panel:
 def dashboard() -> model.Dashboard:
     page = board.Board("savings", "Savings", "What is paid for and could be cut.", "7d", "", board.scope())
     sent = {part: RANGE.sent(name) for name, part in CATEGORIES.items()}
-    page.line(3, *stats())
+    page.line(3, *stats(), widths=[3, 3, 3, 3, 4, 4, 4])
     page.line(8, tool_rent(), producer_rent())
     page.line(
         8,
         never_called(),
         panels.parts(
             "All that was sent",
-            "The harness's estimates, summed over all requests, beside the provider's count of the same prompts.",
-            {**sent, GAP: f"{RANGE.gap()} and {RANGE.sent()}", PROVIDER: RANGE.counted()},
+            "Measured tokens, summed over all requests. They add up to the provider's counts of the prompts.",
+            sent,
             TOKENS,
         ),
     )
+    by_cause = BAR.break_cost("cause")
     page.line(
         8,
         cache_breaks(),
-        panels.bars(
-            "Price of cache breaks",
+        board.cost_bars(
+            "Cost of cache breaks",
             "A cause that starts on one day points to a change in a prompt, a plugin or a route.",
-            USD,
-            over_time(f"{BAR.total(BREAK_COST, by='cause')} > 0", "{{cause}}"),
-            missing="No cache breaks",
+            over_time(f"{by_cause.known} > 0", "{{cause}}"),
+            f"{by_cause.listed} > 0",
+            "{{cause}}",
         ),
+        widths=[15, 9],
     )
     page.line(
         6,

@@ -10,11 +10,11 @@ from grafana_foundation_sdk.models import common as kind
 from grafana_foundation_sdk.models import dashboard as model
 from history import SESSION
 from panels import figure, number, over_time
-from promql import select
-from style import CATEGORIES, GAP, PROVIDER, SHARE, TOKENS, USD, Part
+from promql import select, session_cost
+from style import CATEGORIES, SHARE, TOKENS, USD, Part
 
 EXPORTER = "http://127.0.0.1:9465"
-ESTIMATED = Part("Estimate", style.ACCENT)
+CONTEXT = Part("Context", style.ACCENT)
 THRESHOLD = Part("Compaction threshold", style.EVENTS["compaction"].colour)
 WINDOW = Part("Window", style.NEUTRAL)
 
@@ -48,12 +48,10 @@ def tokens(category: str) -> str:
     return f"({latest('dsh_context_tokens', where)} or {last_request('dsh_request_context_tokens', where)})"
 
 
-ESTIMATE = (
+CONTEXT_TOKENS = (
     f"(sum({latest('dsh_context_tokens', by='category')})"
     f" or {' + '.join(last_request('dsh_request_context_tokens', f'category={name!r}') for name in CATEGORIES)})"
 )
-COUNTED = f"({latest('dsh_context_projected_tokens')} or {last_request('dsh_request_prompt_tokens')})"
-UNEXPLAINED = f"{COUNTED} - {ESTIMATE}"
 
 
 def identity() -> stat.Panel:
@@ -77,20 +75,14 @@ def stats() -> list[stat.Panel]:
         number("Steps", "Steps that it has started. Each makes one request.", latest("dsh_session_steps")),
         number(
             "Tokens reclaimed",
-            "Estimated tokens that compaction, pruning and edits have cut from its context.",
+            "Tokens that compaction, pruning and edits have cut from its context.",
             latest("dsh_session_reclaimed_tokens"),
             TOKENS,
             decimals=None,
         ),
         number("Injections", "Messages added by the harness and its plugins.", latest("dsh_session_injections")),
         number("Switches", "Changes of provider or model.", latest("dsh_session_model_switches")),
-        number(
-            "Cost",
-            "What its priced calls have cost, without its subagents.",
-            latest("dsh_session_cost_usd"),
-            USD,
-            decimals=2,
-        ),
+        board.cost_number("Cost", "What its calls have cost, without its subagents.", session_cost(latest)),
         number(
             "Pressure",
             "The harness's own measure of the context over its compaction threshold. It compacts at 100%.",
@@ -110,9 +102,7 @@ def stats() -> list[stat.Panel]:
 
 def occupancy() -> timeseries.Panel:
     curves = {
-        ESTIMATED: f"sum(max by (category) ({select('dsh_context_tokens', SESSION)}))",
-        GAP: f"max({select('dsh_context_estimate_gap_tokens', SESSION)})",
-        PROVIDER: f"max({select('dsh_context_projected_tokens', SESSION)})",
+        CONTEXT: f"sum(max by (category) ({select('dsh_context_tokens', SESSION)}))",
         THRESHOLD: f"max({select('dsh_context_compaction_threshold_tokens', SESSION)})",
     }
     about = "The context against the clock, for as long as an exporter followed the session."
@@ -130,15 +120,20 @@ def subagents() -> table.Panel:
     def of_children(metric: str) -> str:
         return f"max by (session) ({last(metric)} and on (session) {children})"
 
+    cost = session_cost(of_children)
+    context = (
+        f"sum by (session) (max by (session, category) ({last('dsh_context_tokens')} and on (session) {children}))"
+    )
     return panels.listing(
         "Subagents",
-        "The sessions that this one delegated to, with their latest figures. Context is the provider's count.",
+        "The sessions that this one delegated to, with their latest figures.",
         {"session": board.session_column("Subagent", 320)},
         [
             (figure("Steps"), of_children("dsh_session_steps")),
-            (figure("Context", TOKENS, None), of_children("dsh_context_projected_tokens")),
+            (figure("Context", TOKENS, None), context),
             (panels.marked(figure("Pressure", SHARE), style.PRESSURE), of_children("dsh_context_pressure_ratio")),
-            (figure("Cost", USD, 3), of_children("dsh_session_cost_usd")),
+            (figure("Cost", USD, 3), cost.total("session")),
+            (board.list_column(3), cost.list_part),
         ],
         "No subagents",
     )
@@ -193,19 +188,17 @@ def dashboard() -> model.Dashboard:
         7,
         panels.parts(
             "Composition now",
-            "The harness's estimate of each part, and what the provider counts beyond their sum (negative where it "
-            "counts less). For a finished session, as it ended.",
-            {**composition, GAP: UNEXPLAINED},
+            "Each part in tokens, measured from the provider's counts. For a finished session, as it ended.",
+            composition,
             TOKENS,
         ),
         panels.parts(
             "Against the window",
-            "The provider's count is that of the last prompt plus the estimated change since. Headroom is what is "
-            "left until the harness compacts. Its threshold is assumed unless the exporter's config gives it.",
+            "The context is the provider's count of the last prompt, plus what has come since. Headroom is what is "
+            "left, by the harness's own measure, until it compacts. Its threshold is assumed unless the exporter's "
+            "config gives it.",
             {
-                ESTIMATED: ESTIMATE,
-                GAP: UNEXPLAINED,
-                PROVIDER: COUNTED,
+                CONTEXT: CONTEXT_TOKENS,
                 THRESHOLD: threshold,
                 Part("Headroom", style.GOOD): f"round({threshold} * clamp_min(1 - {pressure}, 0))",
                 WINDOW: latest("dsh_context_window_tokens"),
@@ -214,7 +207,7 @@ def dashboard() -> model.Dashboard:
         ),
         panels.ranking(
             "Largest tool schemas",
-            "Estimated tokens of the five largest schemas. Every request sends them again.",
+            "Tokens of the five largest schemas. Every request sends them again.",
             latest("dsh_context_tool_schema_tokens", by="tool"),
             "tool",
             TOKENS,
@@ -242,7 +235,7 @@ def dashboard() -> model.Dashboard:
         number(
             "Tokens per message",
             "The context over its messages. Pruning helps with a few large ones, compaction with many small ones.",
-            f"round({COUNTED} / ({messages} > 0))",
+            f"round({CONTEXT_TOKENS} / ({messages} > 0))",
             TOKENS,
             decimals=None,
         ),

@@ -18,7 +18,6 @@ CATEGORIES = {
     "assistant": Part("Assistant", "#3b82f6"),
     "tool_results": Part("Tool results", "#14b8a6"),
 }
-GAP = Part("Not in the estimate", "#64748b")
 PROVIDER = Part("Provider's count", "text")
 
 EVENTS = {
@@ -45,4 +44,5 @@ CACHE_SHARE: Steps = ((None, BAD), (0.5, NEAR), (0.7, GOOD))
 TOKENS = "currency:"  # A currency without a sign: 12.3K, 1M, 4B.
 COUNT = "locale"
 USD = "currencyUSD"
+APPROXIMATE_USD = "currency:≈$"
 SHARE = "percentunit"

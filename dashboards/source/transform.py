@@ -1,6 +1,6 @@
 """Grafana's transformations. The SDK leaves their options untyped."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from grafana_foundation_sdk.models.dashboard import DataTransformerConfig, MatcherConfig
 
@@ -35,17 +35,6 @@ def group(key: str, reducers: Mapping[str, str]) -> Step:
     """One row for each value of the key. A reduced field is then called `name (reducer)`."""
     fields = {name: {"operation": "aggregate", "aggregations": [reducer]} for name, reducer in reducers.items()}
     return Step("groupBy", options={"fields": {key: {"operation": "groupby", "aggregations": []}, **fields}})
-
-
-def across(name: str, reducer: str, fields: Iterable[str]) -> Step:
-    """Adds a field that reduces some others, row by row."""
-    reduce = {"reducer": reducer, "include": list(fields)}
-    return Step("calculateField", options={"mode": "reduceRow", "alias": name, "reduce": reduce, "timeSeries": False})
-
-
-def difference(name: str, left: str, right: str) -> Step:
-    binary = {"left": left, "operator": "-", "right": right}
-    return Step("calculateField", options={"mode": "binary", "alias": name, "binary": binary, "timeSeries": False})
 
 
 def sort(field: str, descending: bool = False) -> Step:

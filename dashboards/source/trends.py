@@ -6,8 +6,8 @@ import style
 from grafana_foundation_sdk.builders import stat, timeseries
 from grafana_foundation_sdk.models import dashboard as model
 from panels import bars, number, over_time, stepwise
-from promql import BAR, COMPLETED, RANGE, Window
-from style import CATEGORIES, CUTS, EVENTS, GAP, PROVIDER, SHARE, TOKENS, USD
+from promql import BAR, COMPLETED, RANGE, Window, labelled
+from style import CATEGORIES, CUTS, EVENTS, SHARE, TOKENS, USD
 
 
 def compaction_rate(window: Window) -> str:
@@ -16,7 +16,7 @@ def compaction_rate(window: Window) -> str:
 
 
 def stats() -> list[stat.Panel]:
-    cost, requests = RANGE.total("dsh_cost_usd_total"), RANGE.requests()
+    cost, requests = RANGE.cost(), RANGE.requests()
     return [
         number(
             "Sessions",
@@ -24,29 +24,39 @@ def stats() -> list[stat.Panel]:
             f"round({RANGE.total('dsh_sessions_started_total')})",
         ),
         number("Requests", "Answered in the time range.", f"round({requests})", missing="0"),
-        number("Average prompt", "By the provider's count.", f"{RANGE.counted()} / {requests}", TOKENS, decimals=None),
+        number("Average prompt", "In measured tokens.", f"{RANGE.sent()} / {requests}", TOKENS, decimals=None),
         number("Compactions per 100 requests", "Completed compactions.", compaction_rate(RANGE), "none", decimals=2),
         board.cache_share(),
-        number("Cost", "Of all priced calls, each at the price of its own time.", cost, USD, decimals=2),
+        board.cost_number("Cost", "Of all calls, each at the price of its own time.", cost),
+        board.list_part(cost),
     ]
 
 
 def average_request() -> timeseries.Panel:
     sums = {part: BAR.sent(name) for name, part in CATEGORIES.items()}
-    sums |= {GAP: f"clamp_min({BAR.gap()}, 0)", PROVIDER: BAR.counted()}
-    about = (
-        "The harness's estimate of each part, averaged over the requests of each bar. The line is the provider's "
-        "count, and grey is what it counted beyond the estimate."
-    )
+    about = "The measured tokens of each part, averaged over the requests of each bar."
     queries = [over_time(f"{expr} / {BAR.requests()}", part.title) for part, expr in sums.items()]
-    panel = bars("The average request", about, TOKENS, *queries)
-    return panels.paint(panel.override_by_name(PROVIDER.title, panels.LINE_OVER_BARS), *sums)
+    return panels.paint(bars("The average request", about, TOKENS, *queries), *sums)
+
+
+def without_price() -> timeseries.Panel:
+    unpriced = BAR.total("dsh_unpriced_tokens_total", by="provider, model")
+    uncosted = f"({BAR.total('dsh_uncosted_tokens_total', by='provider, model')} > 0)"
+    listed = f"round({unpriced} - {uncosted} or {unpriced}) > 0"
+    expr = f"{labelled(listed, 'cost', 'list price')} or {labelled(uncosted, 'cost', 'in no cost')}"
+    return bars(
+        "Tokens without a price",
+        "Their routes have only a list price, or none. Give them a price in the exporter's config.",
+        TOKENS,
+        over_time(expr, "{{provider}}/{{model}} ({{cost}})"),
+        missing="Every call has a price",
+    )
 
 
 def dashboard() -> model.Dashboard:
     variables = [*board.scope(), board.group_by()]
     page = board.Board("trends", "Trends", "Context, compaction, cache and cost over months.", "90d", "", variables)
-    page.line(3, *stats())
+    page.line(3, *stats(), widths=[3, 3, 3, 5, 4, 3, 3])
     page.line(10, average_request())
 
     def single(title: str, about: str, unit: str, expr: str, colour: str) -> timeseries.Panel:
@@ -55,12 +65,7 @@ def dashboard() -> model.Dashboard:
 
     page.line(
         8,
-        bars(
-            "Cost by ${by:text}",
-            "Of all priced calls.",
-            USD,
-            board.grouped(BAR.total("dsh_cost_usd_total", by="$by"), "NaN"),
-        ),
+        board.cost_by_group("Cost by ${by:text}"),
         bars(
             "Model mix",
             "Each model's share of the requests.",
@@ -88,9 +93,9 @@ def dashboard() -> model.Dashboard:
         .axis_soft_max(1),
         single(
             "Cost per 100 requests, over time",
-            "It takes the amount of work out of the bill. Requests without a price lower it.",
+            "It takes the amount of work out of the bill. It includes list costs. Requests without any price lower it.",
             USD,
-            f"100 * {BAR.total('dsh_cost_usd_total')} / {BAR.requests()}",
+            f"100 * {BAR.cost().total()} / {BAR.requests()}",
             style.ACCENT,
         ),
     )
@@ -106,15 +111,9 @@ def dashboard() -> model.Dashboard:
             board.grouped(BAR.requests("$by")),
         ),
         panels.paint(
-            bars("Tokens reclaimed", "Estimated tokens cut from contexts, by what cut them.", TOKENS, *reclaimed),
+            bars("Tokens reclaimed", "Tokens cut from contexts, by what cut them.", TOKENS, *reclaimed),
             *(EVENTS[name] for name in CUTS),
         ),
-        bars(
-            "Tokens without a price",
-            "These are in no cost. Give their models a price in the exporter's config.",
-            TOKENS,
-            over_time(f"{BAR.total('dsh_unpriced_tokens_total', by='provider, model')} > 0", "{{provider}}/{{model}}"),
-            missing="Every call has a price",
-        ),
+        without_price(),
     )
     return page.build()

@@ -55,7 +55,6 @@ def test_categories_keep_their_order_and_colours(name, title):
         if setting["id"] == "color"
     ]
     assert painted[:6] == list(zip(CATEGORIES.values(), COLOURS, strict=True))
-    assert painted[6][0] == "Not in the estimate"
 
 
 def metrics_in(file):

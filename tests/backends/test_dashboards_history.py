@@ -73,8 +73,7 @@ def expected_bars(groups):
     """The columns of the history, for the requests of each bar."""
     lasts = [group[-1] for group in groups.values()]
     columns = {"Number": list(groups)}
-    columns |= {title: [request["context"][name] for request in lasts] for name, title in CATEGORIES.items()}
-    columns["Not in the estimate"] = [max(request["estimate_gap"] or 0, 0) for request in lasts]
+    columns |= {title: [request["measured"][name] for request in lasts] for name, title in CATEGORIES.items()}
     columns["Provider's count"] = [
         request["usage"] and sum(request["usage"].values()) - request["usage"]["output"] for request in lasts
     ]
@@ -124,15 +123,17 @@ def test_a_finished_session_keeps_its_figures(world, path, scenario):
         "Tokens reclaimed": "reclaimed_tokens",
         "Injections": "injections",
         "Switches": "model_switches",
-        "Cost": "cost_usd",
     }
     assert {title: panels[title].figure for title in stats} == pytest.approx({t: session[f] for t, f in stats.items()})
-    composition = {title: session["context"][name] for name, title in CATEGORIES.items()}
-    assert panels["Composition now"].figures == {**composition, "Not in the estimate": session["estimate_gap"]}
+    costs = [session[field] for field in ("cost_usd", "list_cost_usd") if session[field] is not None]
+    mark = "list" if session["list_cost_usd"] else "known"
+    assert panels["Cost"].figures == pytest.approx({mark: sum(costs)})
+    composition = {title: session["measured"][name] for name, title in CATEGORIES.items()}
+    assert panels["Composition now"].figures == composition
     against = panels["Against the window"].figures
-    assert (against["Provider's count"], against["Window"]) == (session["projected"], session["window"])
+    assert (against["Context"], against["Window"]) == (sum(composition.values()), session["window"])
     assert against.get("Headroom") == session["headroom"]
-    assert list(panels["Largest tool schemas"].figures.values()) == [it["tokens"] for it in session["largest_tools"]]
+    assert list(panels["Largest tool schemas"].figures.values()) == [it["measured"] for it in session["largest_tools"]]
     assert list(panels["Project and model"].figures) == [f"{session['project']} · {session['model']}"]
 
 

@@ -12,7 +12,7 @@ PATHS = ["scrape prometheus", "scrape victoria", "push prometheus", "otlp victor
 STEP = 300_000
 
 # What is empty on purpose: faults that a healthy exporter does not have, and what only a scrape knows.
-FAULTS = {"Limits and faults", "Failed and dropped"}
+FAULTS = {"Limits and faults", "Failed and dropped", "Skipped events"}
 SCRAPED_ONLY = {"CPU", "Memory", "Samples per scrape"}
 
 
@@ -28,6 +28,8 @@ def add_rare_events(sessions, databases):
     """What the demo has at some hours or never. Two make a rise even where a scrape missed the first 0."""
     unfinished = 'sum(dsh_turn_ends_total{project="shop",reason!="completed"})'
     for count in (1, 2):
+        # A cache break on a route that has only a list price.
+        Session(sessions).request(provider="reseller", cached=100_000).request(input_tokens=101_000)
         session, summary = Session(sessions).request(), {"preparationId": "p", "plan": {"strategy": "direct"}}
         session.event("context/rewrite", {"mode": "patch"})
         for stage in ("planned", "ready", "discarded"):
@@ -85,7 +87,7 @@ def world(tmp_path_factory):
                 jobs[path, name] = job(name, database, chosen, **drawn)
             jobs[path, "graph"] = job("session", database, {"session": with_graph})
             jobs[path, "past"] = job("trends", database, type="stat", **past)
-            jobs[path, "past savings"] = job("savings", database, type="bargauge", **past)
+            jobs[path, "past savings"] = job("savings", database, **past)
         for by in ("model", "instance", "team"):
             jobs[by] = job("fleet", scrapers[0], {"by": by}, type="timeseries")
         jobs["one project"] = job("trends", scrapers[0], {"project": "checkout-api"}, type="stat", **past)
@@ -120,10 +122,24 @@ def test_a_small_session_shows_its_graph_and_a_history_without_events(world, pat
 def test_totals_of_the_backfilled_past_are_exact(world, path):
     _, requests, shown = world
     assert shown[path, "past"]["Requests"].figure == len(requests) > 0
-    sent = {title: sum(request["context"][name] for request in requests) for name, title in CATEGORIES.items()}
-    gap = sum(request["estimate_gap"] or 0 for request in requests)
-    expected = {**sent, "Not in the estimate": gap, "Provider's count": sum(sent.values()) + gap}
-    assert shown[path, "past savings"]["All that was sent"].figures == expected
+    sent = {title: sum(request["measured"][name] for request in requests) for name, title in CATEGORIES.items()}
+    assert shown[path, "past savings"]["All that was sent"].figures == sent
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_savings_adds_list_costs_and_tells_them_apart(world, path):
+    _, requests, shown = world
+    panels = shown[path, "past savings"]
+    breaks = [(request["provider"], request["cache_break"]) for request in requests if request["cache_break"]]
+    known, listed = (sum(lost[field] or 0 for _, lost in breaks) for field in ("cost_usd", "list_cost_usd"))
+    assert panels["Lost to cache breaks"].figures == pytest.approx({"list" if listed else "known": known + listed})
+
+    table = shown[path, "savings"]["Cache breaks by cause and route"].columns
+    rows = list(zip(table["Provider"], table["Extra cost"], table["Of it at list price"], strict=True))
+    assert {provider for provider, _, at_list in rows if at_list} == {"reseller"}
+    assert all(cost == pytest.approx(at_list) for provider, cost, at_list in rows if provider == "reseller")
+    cost, at_list = (shown[path, "savings"][title].figures for title in ("Cost", "Of it at list price"))
+    assert cost["list"] > sum(at_list.values()) > 0
 
 
 def test_the_project_filter_keeps_that_project_alone(world):

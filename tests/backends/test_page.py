@@ -85,8 +85,14 @@ def drawn_bars(page):
     return sorted(bars.items())
 
 
-def parts_of(row):
-    return {part: tokens for part, tokens in {**row["context"], "gap": row["estimate_gap"] or 0}.items() if tokens > 0}
+def parts_of(row, context="measured", gap="gap"):
+    return {part: tokens for part, tokens in {**row[context], "gap": row[gap] or 0}.items() if tokens > 0}
+
+
+def listed_tokens(page):
+    if page.locator("#messages .more").count():
+        page.locator("#messages .more").click()
+    return sum(int(text.replace(",", "")) for text in column(page, "tokens").all_inner_texts())
 
 
 def expect_bars(page, count):
@@ -148,12 +154,45 @@ def test_hover_sums_up_and_a_click_pins_what_the_model_saw(recorded, visit):
         page.reload()
 
     expect(page.locator("#messages")).to_contain_text("checkpoint")
-    if page.locator("#messages .more").count():
-        page.locator("#messages .more").click()
-    listed = sum(int(text.replace(",", "")) for text in column(page, "tokens").all_inner_texts())
-    assert listed == sum(row["context"].values()) - row["context"]["tool_schemas"]
+    assert listed_tokens(page) == sum(row["measured"].values()) - row["measured"]["tool_schemas"]
     page.get_by_role("button", name="Changes").click()
     expect(page.locator("#messages .removed").first).to_contain_text("removed by")
+
+
+def test_the_switch_shows_the_harnesss_estimate_and_stays_in_the_address(recorded, visit):
+    page, rows = visit(f"{recorded.address_of_long}/3"), recorded.requests
+    expect_bars(page, len(rows))
+    expect(page.locator("main")).not_to_contain_text("estimate", ignore_case=True)
+    page.locator("#tokens").get_by_role("button", name="Estimate").click()
+    expect(page).to_have_url(f"{recorded.address_of_long}/3?tokens=estimate")
+    for _ in ["after the click", "from the address alone"]:
+        expect(page.locator("#history")).to_contain_text("Not in the estimate")
+        expect(page.locator("#messages h2")).to_contain_text("request 3")
+        expect_bars(page, len(rows))
+        assert [bar for _, bar in drawn_bars(page)] == [parts_of(row, "context", "estimate_gap") for row in rows]
+        assert listed_tokens(page) == sum(rows[2]["context"].values()) - rows[2]["context"]["tool_schemas"]
+        page.reload()
+
+    page.get_by_role("link", name="Sessions").click()
+    expect(page).to_have_url(f"{recorded.url}/?tokens=estimate")
+    expect(column(page, "estimate")).to_have_count(len(recorded.sessions))
+    expect(page.locator("#sessions a").first).to_have_attribute("href", re.compile(r"\?tokens=estimate$"))
+    page.locator("#tokens").get_by_role("button", name="Measured").click()
+    expect(page).to_have_url(f"{recorded.url}/")
+    expect(column(page, "measured")).to_have_count(len(recorded.sessions))
+
+
+def test_costs_are_in_the_display_currency_and_a_list_price_is_marked(lab, visit):
+    Session(lab.store).request(2, provider="reseller").request(model="home-made")
+    config = lab.path("config.toml")
+    config.write_text('currency = { symbol = "¥", per_usd = 7000 }')
+    (session,), first = lab.scan(), lab.scan("--requests")[0]
+
+    page = visit(f"{lab.exporter('--config', config).url}/")
+    expect(column(page, "cost")).to_have_text(f"≈¥{session['list_cost_usd'] * 7000:.2f}+")
+    page.goto(f"{page.url}session/{session['session']}/1")
+    expect(page.locator(".tiles")).to_contain_text("at list price · 1.01k tokens have no price")
+    expect(page.locator("#request .facts")).to_contain_text(f"≈¥{first['list_cost_usd'] * 7000:.4f}")
 
 
 def test_keys_pin_and_zoom_and_a_drag_zooms(recorded, visit):

@@ -17,8 +17,8 @@ const FILES: &[(&str, &str, &str)] = files! {
     "image/svg+xml": "icon.svg";
     "text/css; charset=utf-8": "list.css" "session.css" "style.css";
     "text/javascript; charset=utf-8": "api.js" "bars.js" "chart.js" "composition.js" "dom.js" "events.js" "format.js"
-        "history.js" "language.js" "list.js" "main.js" "messages.js" "request.js" "route.js" "session.js" "stats.js"
-        "tree.js" "words-en.js" "words-zh.js";
+        "history.js" "language.js" "list.js" "main.js" "messages.js" "money.js" "request.js" "route.js" "session.js"
+        "sizes.js" "stats.js" "tree.js" "words-en.js" "words-zh.js";
 };
 
 pub fn router() -> Router {

@@ -40,14 +40,14 @@ class Session:
         self.write(type=kind, seq=self.seq, time=self.now(), data=data, **more)
         self.seq += 1
 
-    def request(self, count=1, model="deepseek-v4-flash"):
-        """Each has 1000 input tokens and 10 output tokens."""
+    def request(self, count=1, model="deepseek-v4-flash", provider="deepseek-official", input_tokens=1000, cached=0):
+        """Each has 10 output tokens."""
         if model != self.model:
-            self.model, route = model, {"provider": "deepseek-official", "model": model}
+            self.model, route = model, {"provider": provider, "model": model}
             self.event("request/header", {"header": {"config": route}})
             self.event("request/context", {**route, "contextWindow": 1_000_000})
         message = {"content": [{"type": "text", "text": "ok"}], "source": {"kind": "model"}}
-        usage = {"inputTokens": 1000, "outputTokens": 10}
+        usage = {"inputTokens": input_tokens, "cacheReadTokens": cached, "outputTokens": 10}
         for _ in range(count):
             self.step += 1
             place = {"turn": 1, "step": self.step}

@@ -9,7 +9,17 @@ import { ROOT } from "./route.js";
  * @typedef {{input: number, cache_read: number, cache_write: number, output: number}} Usage
  * @typedef {"compaction" | "prune" | "rewrite" | "update"} Removal
  *
- * @typedef {object} Row A session in the list.
+ * @typedef {{symbol: string, per_usd: number, decimals: number}} Currency
+ * @typedef {{cost_usd: number | null, list_cost_usd: number | null}} Cost
+ *
+ * @typedef {object} Sizes A context in measured tokens, and by the harness's estimate.
+ * @property {Composition} measured
+ * @property {number | null} gap
+ * @property {Composition} context
+ * @property {number | null} estimate_gap
+ *
+ * @typedef {RowFields & Sizes & Cost} Row A session in the list.
+ * @typedef {object} RowFields
  * @property {string} label
  * @property {string} session
  * @property {number} created_at
@@ -20,17 +30,16 @@ import { ROOT } from "./route.js";
  * @property {string | null} model
  * @property {number} last_activity
  * @property {number} requests
- * @property {Composition} context
  * @property {number | null} projected
  * @property {number | null} headroom
  * @property {number | null} pressure_ratio
- * @property {number | null} cost_usd
- * @property {number} unpriced_tokens
+ * @property {number} uncosted_tokens
  * @property {boolean} incomplete
  *
  * @typedef {object} Listing
  * @property {number} version
  * @property {boolean} whole
+ * @property {Currency} currency
  * @property {Row[]} past
  * @property {Row[]} live
  * @property {number | null} unread
@@ -59,28 +68,26 @@ import { ROOT } from "./route.js";
  * @property {Usage} usage
  * @property {Usage} summary_usage
  * @property {Usage} preparation_usage
- * @property {Record<string, number>} cache_breaks
- * @property {{name: string, tokens: number}[]} largest_tools
+ * @property {(Cost & {count: number})[]} cache_breaks_by_route
+ * @property {{name: string, tokens: number, measured: number}[]} largest_tools
  * @property {Record<string, number> | null} todos
  * @property {Graph | null} graph
  *
  * @typedef {Omit<Row, "label" | "parent_label"> & Details} Summary
  *
- * @typedef {object} RequestRow
+ * @typedef {RequestFields & Sizes & Cost} RequestRow
+ * @typedef {object} RequestFields
  * @property {number} request
  * @property {number} turn
  * @property {number} step
  * @property {number} time
  * @property {string} model
- * @property {Composition} context
  * @property {Usage | null} usage
- * @property {number | null} estimate_gap
- * @property {number | null} cost_usd
  * @property {number | null} latency_ms
  * @property {number | null} first_token_ms
  * @property {number | null} threshold
  * @property {Record<string, number>} events
- * @property {{cause: string, lost_tokens: number} | null} cache_break
+ * @property {(Cost & {cause: string, miss: "complete" | "partial", lost_tokens: number}) | null} cache_break
  *
  * @typedef {{kind: "cut", by: Removal, trigger: string | null}
  *   | {kind: "failed_compaction", outcome: string}
@@ -91,6 +98,7 @@ import { ROOT } from "./route.js";
  * @typedef {object} Session The exporter leaves out the first `from` requests and their events.
  * @property {string} label
  * @property {Summary} summary
+ * @property {Currency} currency
  * @property {boolean} live
  * @property {boolean} has_log
  * @property {number} fold
@@ -112,6 +120,7 @@ import { ROOT } from "./route.js";
  * @property {Removal | null} replaces
  * @property {Removal | null} removed_by
  * @property {number} tokens
+ * @property {number} estimate
  * @property {number} requests
  * @property {number} rent
  * @property {boolean} new

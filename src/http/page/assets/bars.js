@@ -3,8 +3,9 @@
 import { h } from "./dom.js";
 import { tokens } from "./format.js";
 import { term } from "./language.js";
+import { shown, showsEstimate } from "./sizes.js";
 
-/** @import { Category, Composition, Usage } from "./api.js" */
+/** @import { Category, Composition, Sizes, Usage } from "./api.js" */
 
 /** @type {Category[]} */
 export const CATEGORIES = ["system", "tool_schemas", "user", "injected", "assistant", "tool_results"];
@@ -18,17 +19,29 @@ export const total = (context) => CATEGORIES.reduce((sum, category) => sum + con
 /** @type {(usage: Usage) => number} */
 export const prompt = (usage) => usage.input + usage.cache_read + usage.cache_write;
 
+/** The whole context, with what no category explains. @type {(of: Sizes, estimated?: boolean) => number} */
+export function size(of, estimated) {
+  const { context, gap } = shown(of, estimated);
+  return total(context) + Math.max(gap ?? 0, 0);
+}
+
 /**
- * The six categories, and what the provider counts beyond them.
- * @type {(context: Composition, provider: number | null) => [string, number | null][]}
+ * The six categories, and what the provider counts beyond them. Measured tokens seldom leave any, so 0 is left out.
+ * @type {(of: Sizes) => [string, number | null][]}
  */
-export const parts = (context, provider) => [
-  ...CATEGORIES.map((category) => /** @type {[string, number]} */ ([category, context[category]])),
-  ["gap", provider === null ? null : provider - total(context)],
-];
+export function parts(of) {
+  const { context, gap } = shown(of);
+  /** @type {[string, number | null][]} */
+  const categories = CATEGORIES.map((category) => [category, context[category]]);
+  if (showsEstimate()) return [...categories, ["gap", gap]];
+  return gap ? [...categories, ["unexplained", gap]] : categories;
+}
 
 /** @type {(part: string, text?: string) => HTMLElement} */
 export const key = (part, text = term(part)) => h("span", { class: "key" }, h("i", { class: part }), text);
+
+/** The keys of the parts that every context has. @type {() => HTMLElement[]} */
+export const legendKeys = () => [...CATEGORIES, ...(showsEstimate() ? ["gap"] : [])].map((part) => key(part));
 
 /**
  * A horizontal bar, on a scale where `full` fills it.

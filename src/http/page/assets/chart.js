@@ -1,8 +1,9 @@
 // Draws stacked bars as SVG. Each part is one path, so thousands of bars cost no more elements than ten.
 
-import { CATEGORIES, total } from "./bars.js";
+import { CATEGORIES, size } from "./bars.js";
 import { svg } from "./dom.js";
 import { tokens } from "./format.js";
+import { shown, showsEstimate } from "./sizes.js";
 
 /**
  * @import { RequestRow } from "./api.js"
@@ -41,10 +42,8 @@ export function drawBars(bars, width, height) {
   const [left, right, top, bottom] = [MARGIN.left, width - MARGIN.right, MARGIN.top, height - MARGIN.bottom];
   const slot = Math.min((right - left) / bars.length, MAX_SLOT);
   const inset = slot < 3 ? 0 : Math.max(slot * 0.09, 0.4);
-  const largest = bars.reduce(
-    (most, { last }) => Math.max(most, total(last.context) + Math.max(last.estimate_gap ?? 0, 0)),
-    1,
-  );
+  const estimated = showsEstimate();
+  const largest = bars.reduce((most, { last }) => Math.max(most, size(last, estimated)), 1);
   const peak = bars.reduce((most, { last }) => {
     return last.threshold && last.threshold <= largest * THRESHOLD_REACH ? Math.max(most, last.threshold) : most;
   }, largest);
@@ -73,10 +72,10 @@ export function drawBars(bars, width, height) {
     const stack = (part, amount) => {
       if (amount > 0) paths[part] += `M${from} ${y(level)}V${y((level += amount))}H${to}V${y(level - amount)}Z`;
     };
-    for (const category of CATEGORIES) stack(category, last.context[category]);
-    const gap = last.estimate_gap ?? 0;
-    stack("gap", gap);
-    if (gap < 0) paths.overcount += `M${from} ${y(level + gap)}H${to}`;
+    const { context, gap } = shown(last, estimated);
+    for (const category of CATEGORIES) stack(category, context[category]);
+    stack("gap", gap ?? 0);
+    if (gap !== null && gap < 0) paths.overcount += `M${from} ${y(level + gap)}H${to}`;
     if (last.threshold && last.threshold <= ceiling) {
       if (bars[index - 1]?.last.threshold !== last.threshold) paths.threshold += `M${x(index)} ${y(last.threshold)}`;
       if (bars[index + 1]?.last.threshold !== last.threshold) paths.threshold += `H${x(index + 1)}`;

@@ -33,15 +33,6 @@ export function percent(part, all) {
   return part > 0 && part / all < 0.005 ? "<1%" : `${Math.round((100 * part) / all)}%`;
 }
 
-/** With `+` if some tokens have no price. @type {(of: {cost_usd: number | null, unpriced_tokens: number}) => string} */
-export function cost({ cost_usd: usd, unpriced_tokens: unpriced }) {
-  if (usd === null) return UNKNOWN;
-  return (usd > 0 && usd < 0.005 ? "<$0.01" : `$${usd.toFixed(2)}`) + (unpriced ? "+" : "");
-}
-
-/** @type {(usd: number | null) => string} */
-export const smallCost = (usd) => (usd === null ? UNKNOWN : `$${usd.toFixed(4)}`);
-
 /** @type {(ms: number | null) => string} */
 export const duration = (ms) => (ms === null ? UNKNOWN : ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`);
 

@@ -1,6 +1,6 @@
 // The history card: which bars are drawn, and hovering, pinning and zooming them.
 
-import { CATEGORIES, key } from "./bars.js";
+import { key, legendKeys } from "./bars.js";
 import { drawBars } from "./chart.js";
 import { button, choice, fill, h, heading, svg } from "./dom.js";
 import { words } from "./language.js";
@@ -8,7 +8,7 @@ import { barSummary, barTitle } from "./request.js";
 import { setQuery } from "./route.js";
 
 /**
- * @import { RequestRow } from "./api.js"
+ * @import { Currency, RequestRow } from "./api.js"
  * @import { Bar, Plot } from "./chart.js"
  */
 
@@ -35,6 +35,8 @@ export class History {
   #bars = [];
   /** @type {RequestRow[]} */
   #requests = [];
+  /** @type {Currency | null} */
+  #currency = null;
   #byTurn = false;
   /** @type {number | null} */
   #pinned = null;
@@ -63,7 +65,7 @@ export class History {
   #legend = h(
     "div",
     { class: "legend" },
-    ...[...CATEGORIES, "gap"].map((part) => key(part)),
+    ...legendKeys(),
     key("threshold", words.threshold),
     h("span", { class: "key" }, h("b", { class: "cut" }, "✂\ufe0e"), words.cut),
     h("span", { class: "key" }, h("b", { class: "switch" }, "⇄"), words.switched),
@@ -94,11 +96,12 @@ export class History {
   }
 
   /**
-   * @param {RequestRow[]} requests
+   * @param {{requests: RequestRow[], currency: Currency}} session
    * @param {boolean} byTurn
    * @param {number | null} pinned
    */
-  show(requests, byTurn, pinned) {
+  show({ requests, currency }, byTurn, pinned) {
+    this.#currency = currency;
     if (requests.at(-1) !== this.#requests.at(-1) || byTurn !== this.#byTurn) {
       if (byTurn !== this.#byTurn || requests[0] !== this.#requests[0]) this.#zoom = null;
       [this.#bars, this.#drawn] = [asBars(requests, byTurn), ""];
@@ -181,8 +184,8 @@ export class History {
     fill(this.#overlay, band("hovered", hovered, dragged), band("pinned", pinned, pinned));
 
     this.#tip.hidden = hovered < 0;
-    if (pixel === null || hovered < 0) return;
-    fill(this.#tip, ...barSummary(this.#bars[hovered], this.#byTurn));
+    if (pixel === null || hovered < 0 || !this.#currency) return;
+    fill(this.#tip, ...barSummary(this.#bars[hovered], this.#byTurn, this.#currency));
     const { offsetWidth: width } = this.#tip;
     const fitsRight = pixel + 16 + width <= this.#chart.clientWidth;
     this.#tip.style.left = `${Math.max(fitsRight ? pixel + 16 : pixel - 16 - width, 0)}px`;

@@ -1,24 +1,23 @@
 // The list of sessions.
 
 import { getListing, poll } from "./api.js";
-import { CATEGORIES, NEAR, bar, key, parts, pressure, total } from "./bars.js";
+import { NEAR, bar, legendKeys, parts, pressure, size, total } from "./bars.js";
 import { choice, compare, fill, h, more, name, sortingHead, tag } from "./dom.js";
-import { UNKNOWN, age, cost, count, knownSum, percent, shortId, time, tokens } from "./format.js";
+import { UNKNOWN, age, count, knownSum, percent, shortId, time, tokens } from "./format.js";
 import { term, words } from "./language.js";
+import { cost, costSum, usd } from "./money.js";
 import { currentRoute, sessionUrl, setQuery } from "./route.js";
-import { tile } from "./stats.js";
+import { showsEstimate } from "./sizes.js";
+import { costRemark, tile } from "./stats.js";
 import { asTree } from "./tree.js";
 
 /**
- * @import { Listing, Row } from "./api.js"
+ * @import { Currency, Listing, Row } from "./api.js"
  * @import { Column, Order, SortValue } from "./dom.js"
  */
 
 const PAGE_ROWS = 100;
 const MAX_INDENT = 4;
-
-/** @type {(row: Row) => number} */
-const size = (row) => Math.max(total(row.context), row.projected ?? 0);
 
 /** @type {(row: Row) => boolean} */
 const isNear = (row) => (row.pressure_ratio ?? 0) >= NEAR;
@@ -30,7 +29,8 @@ const COLUMNS = [
   { key: "model", title: words.model, class: "wide", ascending: true, value: (row) => row.model },
   { key: "active", title: words.active, value: (row) => row.last_activity },
   { key: "requests", title: words.requests, class: "number wide", value: (row) => row.requests },
-  { key: "context", title: words.context, class: "stretch", value: size },
+  { key: "context", title: words.context, class: "stretch", value: (row) => size(row) },
+  { key: "measured", title: words.measured, class: "number", hint: words.measuredHint, value: (row) => size(row) },
   { key: "estimate", title: words.estimate, class: "number", hint: words.estimateHint, value: (r) => total(r.context) },
   { key: "provider", title: words.provider, class: "number", hint: words.providerHint, value: (row) => row.projected },
   {
@@ -41,8 +41,14 @@ const COLUMNS = [
     ascending: true,
     value: (row) => row.headroom,
   },
-  { key: "cost", title: words.cost, class: "number", value: (row) => row.cost_usd },
+  { key: "cost", title: words.cost, class: "number", hint: words.costHint, value: usd },
 ];
+
+/** The columns for the tokens that are on show. */
+function shownColumns() {
+  const hidden = showsEstimate() ? ["measured"] : ["estimate", "provider"];
+  return COLUMNS.filter((column) => !hidden.includes(column.key));
+}
 
 /** @returns {Order} */
 function order() {
@@ -50,8 +56,8 @@ function order() {
   return { key: sort.replace(/^-/, ""), descending: sort.startsWith("-") };
 }
 
-/** @type {(row: Row, depth: number, live: boolean) => HTMLElement} */
-function tableRow(row, depth, live) {
+/** @type {(row: Row, depth: number, live: boolean, currency: Currency) => HTMLElement} */
+function tableRow(row, depth, live, currency) {
   const ratio = row.pressure_ratio;
   const link = h("a", { href: sessionUrl(row.label), "data-key": row.label }, name(shortId(row.session)));
   const who = h(
@@ -70,35 +76,36 @@ function tableRow(row, depth, live) {
     tokens(row.headroom),
     ratio !== null && pressure(ratio),
   );
-  const cells = [
-    who,
-    name(row.project),
-    name(row.model ?? UNKNOWN),
-    h("span", { title: time(row.last_activity) }, age(row.last_activity)),
-    count(row.requests),
-    bar(parts(row.context, row.projected), size(row)),
-    tokens(total(row.context)),
-    tokens(row.projected),
+  /** @type {Record<string, HTMLElement | string>} */
+  const cells = {
+    session: who,
+    project: name(row.project),
+    model: name(row.model ?? UNKNOWN),
+    active: h("span", { title: time(row.last_activity) }, age(row.last_activity)),
+    requests: count(row.requests),
+    context: bar(parts(row), size(row)),
+    measured: tokens(size(row)),
+    estimate: tokens(total(row.context)),
+    provider: tokens(row.projected),
     headroom,
-    cost(row),
-  ];
-  /** @type {(column: Column, index: number) => HTMLElement} */
-  const cell = (column, index) =>
-    h("td", { class: column.class, "data-column": column.key, "data-title": column.title }, cells[index]);
-  return h("tr", { "data-depth": depth }, ...COLUMNS.map(cell));
+    cost: cost(row, currency),
+  };
+  /** @type {(column: Column) => HTMLElement} */
+  const cell = (column) =>
+    h("td", { class: column.class, "data-column": column.key, "data-title": column.title }, cells[column.key]);
+  return h("tr", { "data-depth": depth }, ...shownColumns().map(cell));
 }
 
-/** @type {(rows: Row[], live: Row[]) => HTMLElement[]} */
-function totals(rows, live) {
+/** @type {(rows: Row[], live: Row[], currency: Currency) => HTMLElement[]} */
+function totals(rows, live, currency) {
   const near = live.filter(isNear).length;
-  const unpriced = knownSum(rows.map((row) => row.unpriced_tokens)) ?? 0;
-  const spent = cost({ cost_usd: knownSum(rows.map((row) => row.cost_usd)), unpriced_tokens: unpriced });
+  const spent = { ...costSum(rows), uncosted_tokens: knownSum(rows.map((row) => row.uncosted_tokens)) ?? 0 };
   return [
     tile(words.sessions, count(rows.length)),
     tile(words.live, count(live.length)),
     tile(words.nearCompaction, count(near), null, near > 0),
     tile(words.requests, count(knownSum(rows.map((row) => row.requests)) ?? 0)),
-    tile(words.cost, spent, unpriced > 0 && words.unpriced(tokens(unpriced))),
+    tile(words.cost, cost(spent, currency), costRemark(spent, currency) || null),
   ];
 }
 
@@ -119,7 +126,7 @@ export function listView(main, signal) {
   filter.addEventListener("input", () => setQuery({ filter: filter.value }));
   const [tiles, scope, notes, foot] = ["tiles", "scope", "notes", "foot"].map((style) => h("div", { class: style }));
   const [head, body] = [h("thead"), h("tbody")];
-  const legend = h("div", { class: "legend" }, ...[...CATEGORIES, "gap"].map((part) => key(part)));
+  const legend = h("div", { class: "legend" }, ...legendKeys());
   const controls = h("header", {}, h("h1", {}, words.sessions), notes, filter, scope);
   const table = h("div", { class: "scroll" }, h("table", { id: "sessions" }, head, body));
   main.replaceChildren(tiles, h("section", { class: "card" }, controls, legend, table, foot));
@@ -164,9 +171,9 @@ export function listView(main, signal) {
     );
 
     const shown = asTree(ranked.map(({ row }) => row)).slice(0, limit);
-    const { unread, unreadable, omitted } = listing;
+    const { unread, unreadable, omitted, currency } = listing;
     tiles.ariaBusy = String(unread !== 0);
-    fill(tiles, ...totals(rows, listing.live.filter(matches)));
+    fill(tiles, ...totals(rows, listing.live.filter(matches), currency));
     fill(
       scope,
       choice({ "": words.all, live: words.live }, show, (value) => setQuery({ show: value })),
@@ -177,8 +184,8 @@ export function listView(main, signal) {
       unreadable > 0 && h("span", { class: "alarm" }, words.unreadable(count(unreadable))),
       omitted > 0 && h("span", {}, words.older(count(omitted))),
     );
-    fill(head, ...sortingHead(COLUMNS, order, sort).children);
-    fill(body, ...shown.map(({ row, depth }) => tableRow(row, depth, live.has(row.label))));
+    fill(head, ...sortingHead(shownColumns(), order, sort).children);
+    fill(body, ...shown.map(({ row, depth }) => tableRow(row, depth, live.has(row.label), currency)));
     const emptiness = past.size + live.size > 0 ? words.noMatch : words.noSessions;
     fill(
       foot,

@@ -4,6 +4,7 @@ import { bar, key } from "./bars.js";
 import { choice, compare, fill, h, heading, more, name, sortingHead, tag } from "./dom.js";
 import { count, knownSum, shellWord, shortId, signed, time, tokens } from "./format.js";
 import { term, words } from "./language.js";
+import { showsEstimate } from "./sizes.js";
 
 /**
  * @import { Message, Messages, Session } from "./api.js"
@@ -11,6 +12,9 @@ import { term, words } from "./language.js";
  */
 
 const PAGE_ROWS = 25;
+
+/** @type {(message: Message) => number} */
+const size = (message) => (showsEstimate() ? message.estimate : message.tokens);
 
 /** @type {(message: Message) => string} */
 function kind({ replaces, failed, form }) {
@@ -26,7 +30,7 @@ const COLUMNS = [
   { key: "role", title: words.role, ascending: true, value: (message) => message.category },
   { key: "source", title: words.source, ascending: true, value: (message) => message.source || null },
   { key: "kind", title: words.kind, ascending: true, value: (message) => kind(message) || null },
-  { key: "tokens", title: words.tokens, class: "number stretch", value: (message) => message.tokens },
+  { key: "tokens", title: words.tokens, class: "number stretch", value: size },
   { key: "rent", title: words.rent, class: "number", hint: words.rentHint, value: (message) => message.rent },
 ];
 
@@ -46,8 +50,8 @@ function tableRow(message, largest) {
     h(
       "div",
       { class: "sized" },
-      bar([[category, message.tokens]], largest, "thin"),
-      h("span", {}, count(message.tokens)),
+      bar([[category, size(message)]], largest, "thin"),
+      h("span", {}, count(size(message))),
     ),
     h(
       "span",
@@ -60,7 +64,7 @@ function tableRow(message, largest) {
 }
 
 /** @type {(messages: Message[]) => number} */
-const weight = (messages) => knownSum(messages.map((message) => message.tokens)) ?? 0;
+const weight = (messages) => knownSum(messages.map(size)) ?? 0;
 
 export class MessageList {
   element = h("section", { class: "card", id: "messages" });
@@ -90,7 +94,7 @@ export class MessageList {
     const { value } = COLUMNS.find((column) => column.key === this.#order.key) ?? COLUMNS[0];
     const ranked = listed.map((message, position) => ({ message, rank: value(message, position) }));
     ranked.sort((a, b) => compare(a.rank, b.rank, this.#order.descending));
-    const largest = listed.reduce((most, message) => Math.max(most, message.tokens), 1);
+    const largest = listed.reduce((most, message) => Math.max(most, size(message)), 1);
     const rows = ranked.slice(0, this.#limit).map(({ message }) => tableRow(message, largest));
 
     const scopes = choice({ visible: words.visible, changes: words.changes }, this.#scope, (scope) => {

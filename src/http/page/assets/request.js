@@ -3,11 +3,13 @@
 import { key, parts, prompt, total } from "./bars.js";
 import { CUTS } from "./chart.js";
 import { button, h, heading, name, tag } from "./dom.js";
-import { count, duration, knownSum, percent, signed, smallCost, time, tokens } from "./format.js";
+import { count, duration, percent, signed, time, tokens } from "./format.js";
 import { term, words } from "./language.js";
+import { costSum, smallCost, usd } from "./money.js";
+import { showsEstimate } from "./sizes.js";
 
 /**
- * @import { RequestRow } from "./api.js"
+ * @import { Currency, RequestRow, Session } from "./api.js"
  * @import { Bar } from "./chart.js"
  * @import { Child } from "./dom.js"
  */
@@ -21,8 +23,8 @@ const row = (part, title, ...values) =>
 
 /** The parts with their sums. @type {(request: RequestRow) => [string, number | null][]} */
 function breakdown(request) {
-  const lines = parts(request.context, providerCount(request));
-  lines.splice(-1, 0, ["estimate", total(request.context)]);
+  const lines = parts(request);
+  if (showsEstimate()) lines.splice(-1, 0, ["estimate", total(request.context)]);
   return [...lines, ["provider", providerCount(request)]];
 }
 
@@ -36,15 +38,22 @@ const eventTags = (events) =>
     return tag(event === "injection" ? `${term(event)} ${signed(moved)}` : `⇄ ${term(event)}`);
   });
 
+/** @type {(lost: NonNullable<RequestRow["cache_break"]>, currency: Currency) => Child[]} */
+const breakTags = (lost, currency) => [
+  tag(`${words.cacheBreak}: ${words.causes[lost.cause] ?? lost.cause}`, "warn"),
+  tag(`${words.misses[lost.miss]} ${tokens(lost.lost_tokens)}`, "warn"),
+  usd(lost) !== null && tag(words.extra(smallCost(lost, currency)), "warn"),
+];
+
 /** @type {(bar: Bar, byTurn: boolean) => string} */
 export const barTitle = ({ number }, byTurn) => (byTurn ? words.turn : words.request)(String(number));
 
-/** @type {(bar: Bar, byTurn: boolean) => Child[]} */
-export function barSummary(bar, byTurn) {
+/** @type {(bar: Bar, byTurn: boolean, currency: Currency) => Child[]} */
+export function barSummary(bar, byTurn, currency) {
   const { last, requests } = bar;
   const within = byTurn ? words.requestCount(count(requests.length)) : words.turn(String(last.turn));
   const rows = breakdown(last).map(([part, amount]) => row(part, partTitle(part), tokens(amount)));
-  const spent = row("cost", words.cost, smallCost(knownSum(requests.map((request) => request.cost_usd))));
+  const spent = row("cost", words.cost, smallCost(costSum(requests), currency));
   return [
     h("p", {}, h("b", {}, barTitle(bar, byTurn)), h("span", { class: "aside" }, `${within} · ${time(last.time)}`)),
     h("table", { class: "figures" }, ...rows, spent),
@@ -54,9 +63,9 @@ export function barSummary(bar, byTurn) {
 
 /**
  * The pinned request, or else the latest.
- * @type {(requests: RequestRow[], pinned: number | null, pin: (request: number | null) => void) => Child[]}
+ * @type {(session: Session, pinned: number | null, pin: (request: number | null) => void) => Child[]}
  */
-export function requestPanel(requests, pinned, pin) {
+export function requestPanel({ requests, currency }, pinned, pin) {
   const number = pinned ?? requests.length;
   const [previous, request] = [requests[number - 2], requests[number - 1]];
   const unpin = pinned !== null && button("✕", () => pin(null), { "aria-label": words.unpin, title: words.unpin });
@@ -86,7 +95,7 @@ export function requestPanel(requests, pinned, pin) {
   );
   const where = `${words.turn(String(request.turn))}, ${words.step(String(request.step))}`;
   const facts = [
-    [words.cost, smallCost(request.cost_usd)],
+    [words.cost, smallCost(request, currency)],
     [words.latency, duration(request.latency_ms)],
     [words.firstToken, duration(request.first_token_ms)],
   ];
@@ -102,11 +111,6 @@ export function requestPanel(requests, pinned, pin) {
     h("table", { class: "figures" }, h("tbody", {}, ...rows), h("tbody", { class: "usage" }, ...reported)),
     !usage && h("p", { class: "hint" }, words.noUsage),
     h("dl", { class: "facts" }, ...facts.map(([title, value]) => h("div", {}, h("dt", {}, title), h("dd", {}, value)))),
-    h(
-      "div",
-      { class: "tags" },
-      ...eventTags(request.events),
-      lost && tag(`${words.cacheBreak}: ${term(lost.cause)} ${tokens(lost.lost_tokens)}`, "warn"),
-    ),
+    h("div", { class: "tags" }, ...eventTags(request.events), ...(lost ? breakTags(lost, currency) : [])),
   ];
 }

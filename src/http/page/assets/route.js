@@ -18,8 +18,17 @@ export function currentRoute() {
   }
 }
 
+/** The part of the query that holds in every view. @returns {string} */
+function sharedSearch() {
+  const tokens = currentRoute().query.get("tokens");
+  return tokens ? `?${new URLSearchParams({ tokens })}` : "";
+}
+
+/** @type {() => string} */
+export const listUrl = () => ROOT.href + sharedSearch();
+
 /** @type {(label: string, request?: number | null, search?: string) => string} */
-export const sessionUrl = (label, request = null, search = "") =>
+export const sessionUrl = (label, request = null, search = sharedSearch()) =>
   new URL(`session/${encodeURIComponent(label)}${request ? `/${request}` : ""}${search}`, ROOT).href;
 
 /**

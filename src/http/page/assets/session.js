@@ -9,7 +9,7 @@ import { History } from "./history.js";
 import { words } from "./language.js";
 import { MessageList } from "./messages.js";
 import { requestPanel } from "./request.js";
-import { ROOT, currentRoute, navigate, sessionUrl } from "./route.js";
+import { currentRoute, listUrl, navigate, sessionUrl } from "./route.js";
 import { extras, tiles, title } from "./stats.js";
 
 /** @import { Session } from "./api.js" */
@@ -47,7 +47,7 @@ export function sessionView(main, label, signal) {
     messages.element,
     h("aside", {}, events.element, optional),
   );
-  const back = h("a", { href: ROOT.href, class: "back" }, `‹ ${words.sessions}`);
+  const back = h("a", { href: listUrl(), class: "back" }, `‹ ${words.sessions}`);
   main.replaceChildren(back, h("p", { class: "empty" }, words.loading));
 
   function draw() {
@@ -59,12 +59,12 @@ export function sessionView(main, label, signal) {
     if (!session.has_log || !loaded) messages.show(session, null);
     document.title = `${session.summary.project} · ${shortId(session.summary.session)} · dsh-exporter`;
     fill(head, ...title(session));
-    fill(figures, ...tiles(session.summary));
+    fill(figures, ...tiles(session));
     fill(now, ...composition(session.summary));
     fill(tools, ...schemas(session.summary));
     fill(optional, ...extras(session));
-    fill(request, ...requestPanel(session.requests, pinned, pin));
-    history.show(session.requests, query.get("by") === "turn", pinned);
+    fill(request, ...requestPanel(session, pinned, pin));
+    history.show(session, query.get("by") === "turn", pinned);
     events.show(session, pinned);
     // A failure is tried again, and reported, by the next poll.
     loadMessages().catch(() => {});

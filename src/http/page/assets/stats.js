@@ -1,13 +1,15 @@
 // A session's title, headline figures, todos and graph.
 
-import { NEAR, bar, key, prompt, total } from "./bars.js";
+import { NEAR, bar, key, prompt, size, total } from "./bars.js";
 import { h, heading, name, tag } from "./dom.js";
-import { age, cost, count, knownSum, percent, shortId, tokens } from "./format.js";
+import { age, count, knownSum, percent, shortId, tokens } from "./format.js";
 import { term, words } from "./language.js";
+import { cost, costSum, money, usd } from "./money.js";
 import { sessionUrl } from "./route.js";
+import { showsEstimate } from "./sizes.js";
 
 /**
- * @import { Session, Summary } from "./api.js"
+ * @import { Cost, Currency, Session } from "./api.js"
  * @import { Child } from "./dom.js"
  */
 
@@ -42,22 +44,37 @@ export function title({ label, summary, live, parent }) {
   ];
 }
 
-/** @type {(summary: Summary) => HTMLElement[]} */
-export function tiles(summary) {
-  const { usage, pressure_ratio: ratio, requests_until_compaction: left, unpriced_tokens: unpriced } = summary;
+/**
+ * What a cost's `≈` and `+` stand for. It is empty if the cost has neither.
+ * @type {(of: Cost & {uncosted_tokens: number}, currency: Currency) => string}
+ */
+export function costRemark({ cost_usd: known, list_cost_usd: list, uncosted_tokens: uncosted }, currency) {
+  const remarks = [];
+  if (list !== null) remarks.push(known === null ? words.atListPrice : words.partAtListPrice(money(list, currency)));
+  if (uncosted > 0) remarks.push(words.unpriced(tokens(uncosted)));
+  return remarks.join(" · ");
+}
+
+/** @type {(session: Session) => HTMLElement[]} */
+export function tiles({ summary, currency }) {
+  const { usage, pressure_ratio: ratio, requests_until_compaction: left, cache_breaks_by_route: groups } = summary;
   const outlook = left ? words.requestsLeft(count(left)) : ratio !== null && words.ofThreshold(percent(ratio, 1));
   const work = `${words.turns(count(summary.turns))} · ${words.toolCalls(count(summary.tool_calls))}`;
   const cuts = `${words.compactions(count(summary.compactions))} · ${words.prunes(count(summary.prunes))}`;
-  const breaks = words.cacheBreaks(count(knownSum(Object.values(summary.cache_breaks)) ?? 0));
+  const lost = costSum(groups);
+  const breakCount = words.cacheBreaks(count(knownSum(groups.map((group) => group.count)) ?? 0));
+  const breaks = usd(lost) === null ? breakCount : `${breakCount} · ${cost(lost, currency)}`;
   const spent = [usage, summary.summary_usage, summary.preparation_usage].map((part) => prompt(part) + part.output);
-  const billed = unpriced ? words.unpriced(tokens(unpriced)) : words.billed(tokens(knownSum(spent)));
+  const billed = costRemark(summary, currency) || words.billed(tokens(knownSum(spent)));
   return [
-    tile(words.providerContext, tokens(summary.projected), words.estimated(tokens(total(summary.context)))),
+    showsEstimate()
+      ? tile(words.providerContext, tokens(summary.projected), words.estimated(tokens(total(summary.context))))
+      : tile(words.context, tokens(size(summary)), words.measuredTokens),
     tile(words.headroom, tokens(summary.headroom), outlook, (ratio ?? 0) >= NEAR),
     tile(words.requests, count(summary.requests), work),
     tile(words.reclaimed, tokens(summary.reclaimed_tokens), cuts),
     tile(words.cached, percent(usage.cache_read, prompt(usage)), breaks),
-    tile(words.cost, cost(summary), billed),
+    tile(words.cost, cost(summary, currency), billed),
   ];
 }
 
