@@ -27,7 +27,9 @@ fn in_table(table: &DeTable) -> Option<usize> {
 
 fn in_value(key: &str, value: &Spanned<DeValue>) -> Option<usize> {
     match value.get_ref() {
-        DeValue::String(string) if key == "path" => string.contains(char::is_control).then(|| value.span().start),
+        DeValue::String(string) if matches!(key, "path" | "pattern") => {
+            string.contains(char::is_control).then(|| value.span().start)
+        }
         DeValue::Array(items) => items.iter().find_map(|item| in_value(key, item)),
         DeValue::Table(table) => in_table(table),
         _ => None,

@@ -70,7 +70,6 @@ pub fn log_call(session: &mut Session, Call { id, tool, arguments }: &Call) -> u
     let name = tool.name;
     let data = format!(r#"{at},"callId":"{id}","name":"{name}","arguments":{}"#, quote(arguments));
     let call_seq = session.log.event("tool/call", data);
-    session.log.count(Written { tool_calls: 1, ..Written::default() });
     if name == TODO_WRITE.name {
         session.log.event("todo/write", format!(r#""todos":{}"#, todos(session)));
     }
@@ -107,5 +106,6 @@ pub fn log_result(session: &mut Session, Call { id, tool, .. }: &Call, call_seq:
     };
     let envelope = format!(r#","sourceEventSeqs":[{call_seq}],"surfaceOp":"append""#);
     let seq = session.log.event_with("tool/result", result.data(result.text), envelope);
+    session.log.count(Written { tool_calls: 1, ..Written::default() });
     session.surface.push(Node { seq, tokens: message_tokens(result.text), result: Some(result) });
 }

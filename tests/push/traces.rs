@@ -41,7 +41,7 @@ fn each_request_is_a_chat_span_with_the_figures_of_scan() {
         named(&spans, "chat").into_iter().filter(|it| !of(it, "dsh.request.number").is_null()).collect();
     assert_eq!(chats.len(), requests.len());
     for (span, request) in chats.iter().zip(&requests) {
-        for (category, tokens) in request["context"].as_object().unwrap() {
+        for (category, tokens) in request["measured"].as_object().unwrap() {
             assert_eq!(of(span, &format!("dsh.context.{category}_tokens")), *tokens);
         }
         let prompt: u64 =

@@ -43,7 +43,7 @@ fn each_request_is_scraped_with_its_own_time_even_within_one_millisecond() {
         let (number, replies) =
             (bar("dsh_request_number{"), bar(r#"dsh_request_context_tokens{category="assistant","#));
         assert_eq!((number.value, number.time), (request as f64 + 1.0, Some(time + request)));
-        assert_eq!((replies.value, replies.time), (request as f64 * 9.0, number.time));
+        assert_eq!((replies.value, replies.time), (request as f64 * 5.0, number.time));
     }
     assert_eq!(scrape.select("dsh_request_context_tokens").len(), 3 * 6);
 }

@@ -146,7 +146,7 @@ fn a_reply_that_a_plugin_writes_is_no_request() {
 fn a_plugin_rewrites_the_context_unless_it_replaces_its_own_injection() {
     let mut log = Log::new("plugin");
     log.ask(&"x".repeat(4000)).call(Value::Null).message("user/message", injection("notes")).replacing(3, 5);
-    let expected = json!({"reclaimed_tokens": 1007, "injections": 0, "context_version": 1});
+    let expected = json!({"reclaimed_tokens": 1060, "injections": 0, "context_version": 1});
     assert_fields(&Home::of(&[&log]).scan(&[])[0], &expected);
 
     let own = log.last_seq();

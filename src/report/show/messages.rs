@@ -95,7 +95,7 @@ pub fn context_messages(show: &Show, out: &mut impl Write) -> anyhow::Result<()>
     show.note_earlier(out, visible.len() - latest.len())?;
     let new: Vec<_> = visible.iter().filter(|view| view.new).collect();
     show.note(out, &format!("+: new since the request before ({}).", size(&new)))?;
-    show.note(out, "RENT: tokens × requests that carried them. --recall SEQ prints one in full.")?;
+    show.note(out, "RENT: its tokens, summed over the requests. --recall SEQ prints one in full.")?;
     Ok(())
 }
 
