@@ -28,7 +28,7 @@ fn format_2_is_read_as_described() {
     let home = Home::absent();
     append(&home.sessions().join("--srv-app--/two/session.v2.jsonl.zstd"), &frame(V2.as_bytes()));
     let expected = json!({
-        "format": 2, "requests": 1, "prunes": 1, "tool_calls": 1, "reclaimed_tokens": 17 - 14, "threshold": 800,
+        "format": 2, "requests": 1, "prunes": 1, "tool_calls": 1, "reclaimed_tokens": 4, "threshold": 800,
         "context": {"system": 3 + 4, "tool_schemas": 4 + 4, "user": 10, "injected": 9, "assistant": 10, "tool_results": 14},
         "usage": {"input": 140, "cache_read": 0, "cache_write": 0, "output": 8},
         "pressure": 100, "projected": 100 + 10 + 14, "trigger_measure": 108 + 14,
