@@ -30,7 +30,7 @@ mod push;
 mod report;
 mod serve;
 mod session;
-mod storage;
+mod state;
 mod tail;
 mod throttle;
 

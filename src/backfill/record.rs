@@ -11,7 +11,7 @@ use super::part::{Part, RunId};
 use super::released::{SenderName, ServerKey};
 use crate::metrics::{Series, Value, by_name};
 use crate::model::{Millis, Name, SessionKey};
-use crate::storage::{create_folder, private_file};
+use crate::state::{create_folder, private_file};
 
 pub const FILE_NAME: &str = "backfill.db";
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::ensure;
 
 use crate::model::{Millis, SessionKey};
-use crate::storage::{self, State, StateReader};
+use crate::state::{self, State, StateReader};
 use crate::tail::LogFile;
 
 pub struct StateStart {
@@ -20,7 +20,7 @@ pub struct StateStart {
 
 impl StateStart {
     /// The start of the state in this folder. If no `serve` has used the state yet, that is now.
-    pub fn of(folder: &Path, now: Millis) -> Result<Self, storage::ErrorInFolder> {
+    pub fn of(folder: &Path, now: Millis) -> Result<Self, state::ErrorInFolder> {
         let read = || {
             let unused = Self { time: now, last_look: now, state: None, folder: folder.to_owned() };
             let Some(state) = StateReader::open(folder)? else { return Ok(unused) };
@@ -30,7 +30,7 @@ impl StateStart {
             }
             Ok(Self { time, last_look: state.last_look()?.unwrap_or(time), state: Some(state), ..unused })
         };
-        read().map_err(|error: storage::Error| error.in_folder(folder))
+        read().map_err(|error: state::Error| error.in_folder(folder))
     }
 
     pub fn is_new(&self) -> bool {
@@ -43,7 +43,7 @@ impl StateStart {
     }
 
     /// From when `serve` counts the session in these logs, and whether the state began with its store.
-    pub fn of_session(&self, key: &SessionKey, logs: &[LogFile]) -> Result<(Millis, bool), storage::ErrorInFolder> {
+    pub fn of_session(&self, key: &SessionKey, logs: &[LogFile]) -> Result<(Millis, bool), state::ErrorInFolder> {
         let Some(state) = &self.state else { return Ok((self.time, true)) };
         let times: Result<Vec<_>, _> = logs.iter().map(|log| state.counted_from(key, &log.path)).collect();
         let earliest = times.map_err(|error| error.in_folder(&self.folder))?.into_iter().flatten().min();
@@ -54,7 +54,7 @@ impl StateStart {
     pub fn save(&self) -> anyhow::Result<()> {
         if self.is_new() {
             let saved = match State::postpone_start(&self.folder, self.time) {
-                Err(storage::Error::InUse) => None,
+                Err(state::Error::InUse) => None,
                 saved => Some(saved.map_err(|error| error.in_folder(&self.folder))?),
             };
             ensure!(saved == Some(self.time), "a serve has started on this state meanwhile. Run the backfill again");

@@ -18,7 +18,7 @@ use crate::lock;
 use crate::model::{Clock, DAY, Millis};
 use crate::push::client::Client;
 use crate::report::format::plural;
-use crate::storage::state_id;
+use crate::state::state_id;
 use crate::tail::Store;
 
 /// What VictoriaMetrics keeps by default. It accepts older samples too, and discards them.

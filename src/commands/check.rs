@@ -15,7 +15,7 @@ use super::serve::Arguments;
 use crate::model::Clock;
 use crate::report::format::plural;
 use crate::report::{Finding, Screen, write_findings};
-use crate::storage;
+use crate::state::is_locked;
 use crate::tail::logs_in;
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
@@ -45,7 +45,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     }
 
     let folder = arguments.state.path()?;
-    let is_running = storage::is_locked(&folder);
+    let is_running = is_locked(&folder);
     print("State", state::findings(&folder, is_running, now))?;
     print("Serving", vec![setup::server(&arguments, is_running)])?;
     print("Pushing", destinations::findings(&arguments, now))?;

@@ -18,7 +18,7 @@ use crate::metrics::Registry;
 use crate::model::{Clock, Millis};
 use crate::report::format::plural;
 use crate::serve::{Aggregator, AggregatorOptions, Follower};
-use crate::storage::{self, state_id};
+use crate::state::{self, state_id};
 use crate::tail::Store;
 
 /// Counters are shown once they have caught up. Clients wait this long for that, so most restarts leave no gap in them.
@@ -99,7 +99,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     // A demo that is pushed gets its past by a backfill.
     let default_start = (demo.is_some() && push.endpoints.is_empty()).then_some(0);
     let asked_start = arguments.count_from.map_or(default_start, |CountFrom(time)| time);
-    let in_folder = |error: storage::Error| error.in_folder(&folder);
+    let in_folder = |error: state::Error| error.in_folder(&folder);
 
     let state_id = state_id(&folder).map_err(in_folder)?;
     let (encoder, clients) = push.clone().into_clients(&state_id)?;

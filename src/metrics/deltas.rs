@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::catalog::SUBJECTS;
+use super::all_subjects::SUBJECTS;
 use super::descriptor::Level;
 use super::recorder::{Counters, FactContext};
 use super::series::{Series, Value};

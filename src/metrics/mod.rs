@@ -3,7 +3,7 @@
 //! Each file in `subjects` declares the metrics of one subject and gives them their values. To add a metric, edit the
 //! file of its subject.
 
-mod catalog;
+mod all_subjects;
 mod deltas;
 mod descriptor;
 mod first_sample;
@@ -16,7 +16,7 @@ mod series;
 mod slots;
 mod subjects;
 
-pub use catalog::{RUN_LABEL, by_name, is_own_label, session_gauges};
+pub use all_subjects::{RUN_LABEL, by_name, is_own_label, session_gauges};
 pub use deltas::Deltas;
 pub use descriptor::{Descriptor, Level, MetricKind};
 pub use first_sample::{Consumer, Consumers, FirstSample, Total};

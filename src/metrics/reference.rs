@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::catalog;
+use super::all_subjects;
 use super::descriptor::{Label, Level};
 
 const INTRODUCTION: &str = "# Metrics
@@ -36,7 +36,7 @@ fn heading(level: Level) -> (&'static str, &'static str) {
 pub fn reference() -> String {
     let mut page = INTRODUCTION.to_owned();
     let code = |labels: &[Label]| labels.iter().map(|label| format!("`{}`", label.name)).collect::<Vec<_>>().join(", ");
-    let mut metrics: Vec<_> = catalog::all().filter(|metric| !metric.is_genai()).collect();
+    let mut metrics: Vec<_> = all_subjects::all().filter(|metric| !metric.is_genai()).collect();
     metrics.sort_by_key(|metric| metric.level);
     for metrics in metrics.chunk_by(|a, b| a.level == b.level) {
         let level = metrics[0].level;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::catalog::{GENERATION_LABEL, session_gauges};
+use super::all_subjects::{GENERATION_LABEL, session_gauges};
 use super::first_sample::{Consumer, FirstSample, Total};
 use super::recorder::Gauges;
 use super::series::{Sample, Series, Value};

@@ -6,7 +6,7 @@ use super::client::REQUEST_BYTES;
 use crate::encode::Batch;
 use crate::encode::otlp::ParentContext;
 use crate::model::{HOUR, MINUTE, Millis, Queue};
-use crate::storage::{Error, QueuedBatch, StateReader};
+use crate::state::{Error, QueuedBatch, StateReader};
 
 /// How long a subagent's spans wait for the result of the call that started it. That call lasts as long as it does.
 const WAIT_FOR_PARENT: Millis = 2 * HOUR;

@@ -2,7 +2,7 @@
 
 use crate::metrics::Series;
 use crate::model::Queue;
-use crate::storage::Delivery;
+use crate::state::Delivery;
 
 /// What a queue's worker has done since its last report.
 #[derive(Debug)]

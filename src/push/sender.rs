@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::client::{Backoff, Client, REQUEST_BYTES, Rejection, SendResult};
 use crate::encode::{BATCH_SPAN, Batch};
 use crate::model::{Clock, DropCause, HOUR, Millis};
-use crate::storage::Delivery;
+use crate::state::Delivery;
 use crate::throttle::Throttle;
 
 /// Prometheus refuses samples that are older than about this.

@@ -17,7 +17,7 @@ use crate::encode::BatchEncoder;
 use crate::lock;
 use crate::metrics::{Consumer, Registry, pushing};
 use crate::model::{Clock, DropCause, Queue, Signal};
-use crate::storage::{self, Delivery, StateReader};
+use crate::state::{self, Delivery, StateReader};
 use crate::throttle::Throttle;
 
 /// What is new in the outbox waits at most this long.
@@ -57,7 +57,7 @@ impl Worker {
         registry: Arc<Mutex<Registry>>,
         clock: Clock,
         submit: impl Fn(Report) -> bool + Send + 'static,
-    ) -> Result<Self, storage::Error> {
+    ) -> Result<Self, state::Error> {
         let queue = client.queue();
         let started = state.meta()?.created;
         let mut report = Report::new(queue);
@@ -210,7 +210,7 @@ impl Worker {
         }
     }
 
-    fn cannot_read(&mut self, error: &storage::Error) -> Retry {
+    fn cannot_read(&mut self, error: &state::Error) -> Retry {
         self.sender.retry(format!("the state cannot be read: {error}"), None)
     }
 

@@ -18,7 +18,7 @@ use crate::metrics::{
 use crate::model::{Clock, DAY, DropCause, Fact, MINUTE, Millis, Name, Queue, SessionKey};
 use crate::push::Report;
 use crate::session::{FactBatch, Origin, SessionSnapshot, SubagentSpawn};
-use crate::storage::{Changes, Delivery, Error, Meta, OutboxConfig, SessionRecord, State, StoredBatch};
+use crate::state::{Changes, Delivery, Error, Meta, OutboxConfig, SessionRecord, State, StoredBatch};
 use crate::tail::{Finder, Fingerprint, PathKey};
 use crate::throttle::Throttle;
 

@@ -19,7 +19,7 @@ use crate::model::{MINUTE, Millis};
 use crate::push::client::Client;
 use crate::push::{LAST_CHANCE, Worker};
 use crate::session::{LogReader, SessionSnapshot};
-use crate::storage::{Error, StateReader};
+use crate::state::{Error, StateReader};
 use crate::tail::{Change, Finder, PathKey, Store, Watcher};
 
 /// Short enough that a change shows within 5 s even if it takes two polls to find.

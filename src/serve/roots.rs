@@ -7,7 +7,7 @@ use std::path::Path;
 use foldhash::HashMap;
 
 use crate::model::{MINUTE, Millis};
-use crate::storage::{Changes, Error, State, earliest_above};
+use crate::state::{Changes, Error, State, earliest_above};
 use crate::tail::{PathKey, Store};
 
 /// An idle exporter writes the time of its last look this often.

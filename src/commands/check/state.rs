@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 
 use crate::model::Millis;
 use crate::report::{Finding, format};
-use crate::storage::{Error, Meta, StateReader};
+use crate::state::{Error, Meta, StateReader};
 
 pub fn findings(folder: &Path, is_running: bool, now: Millis) -> Vec<Finding> {
     let place = folder.display();

@@ -3,9 +3,9 @@
 //! It serves any [`axum::Router`]. `docs/web-config.md` describes its configuration file.
 
 mod auth;
-mod config;
 mod connection;
 mod error;
+mod file_format;
 mod files;
 mod limits;
 mod listen;

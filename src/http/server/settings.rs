@@ -1,4 +1,4 @@
-//! The configuration once it has been checked and the files that it names have been read.
+//! What the server runs with: the web configuration, checked, with the certificates and keys that it names loaded.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,8 +7,8 @@ use axum::http::{HeaderMap, HeaderName, HeaderValue, header};
 use serde_saphyr::Spanned;
 
 use super::auth::Users;
-use super::config::{Config, TlsConfig};
 use super::error::ConfigError;
+use super::file_format::{ConfigFile, TlsConfig};
 use super::files::WatchedFiles;
 use super::tls::Tls;
 
@@ -37,7 +37,7 @@ impl Settings {
         let yaml = files.read(path).map_err(|error| {
             ConfigError::new(format!("cannot read it: {error}; check --web.config.file and the file's permissions"))
         })?;
-        let config = Config::parse(&yaml)?;
+        let config = ConfigFile::parse(&yaml)?;
         if let Some(interval) = config.rate_limit.and_then(|limit| limit.interval)
             && interval.value.contains(|digit| matches!(digit, '1'..='9'))
         {

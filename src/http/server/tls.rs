@@ -16,8 +16,8 @@ use tokio_rustls::rustls::version::{TLS12, TLS13};
 use tokio_rustls::rustls::{RootCertStore, ServerConfig, SupportedProtocolVersion};
 use tokio_rustls::server::TlsStream;
 
-use super::config::{TlsConfig, TlsVersion};
 use super::error::ConfigError;
+use super::file_format::{TlsConfig, TlsVersion};
 use super::files::WatchedFiles;
 use super::socket::Socket;
 

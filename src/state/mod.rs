@@ -1,6 +1,7 @@
 //! The state: what has been counted and what is still to be pushed, in an SQLite database.
 //!
 //! It holds nothing of a fold, since the log is the checkpoint. One [`State`] writes it, and anyone may read it.
+//! The state is the exporter's own. A *store* is something else: a folder of the agent's logs.
 
 mod error;
 mod id;
@@ -16,8 +17,8 @@ mod roots;
 mod rows;
 mod sessions;
 mod spawns;
-mod state;
 mod totals;
+mod writer;
 
 pub use error::{Error, ErrorInFolder};
 pub use id::create_folder;
@@ -28,4 +29,4 @@ pub use outbox::{Delivery, OutboxConfig, QueuedBatch, StoredBatch};
 pub use reader::StateReader;
 pub use roots::earliest_above;
 pub use sessions::SessionRecord;
-pub use state::{Changes, State, state_id};
+pub use writer::{Changes, State, state_id};

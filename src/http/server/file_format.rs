@@ -1,4 +1,4 @@
-//! The configuration file as written, in the format of the Prometheus exporter toolkit.
+//! The web configuration file as written, in the format of the Prometheus exporter toolkit. `settings.rs` checks it.
 //!
 //! Nothing here derives `Debug`, because the file holds secrets.
 
@@ -13,7 +13,7 @@ use super::error::ConfigError;
 /// The whole file.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Config {
+pub struct ConfigFile {
     pub tls_server_config: Option<TlsConfig>,
     pub http_server_config: Option<HttpConfig>,
     pub basic_auth_users: Option<BTreeMap<String, Spanned<String>>>,
@@ -68,12 +68,14 @@ pub struct RateLimit {
     _burst: Option<IgnoredAny>,
 }
 
-impl Config {
+impl ConfigFile {
     /// Parses the file. A file that is empty or has only comments configures nothing.
-    pub fn parse(yaml: &[u8]) -> Result<Config, ConfigError> {
-        serde_saphyr::from_slice::<Option<Config>>(yaml).map(Option::unwrap_or_default).map_err(|error| ConfigError {
-            line: error.location().map(|location| location.line()),
-            message: describe_without_secrets(error.without_snippet()),
+    pub fn parse(yaml: &[u8]) -> Result<ConfigFile, ConfigError> {
+        serde_saphyr::from_slice::<Option<ConfigFile>>(yaml).map(Option::unwrap_or_default).map_err(|error| {
+            ConfigError {
+                line: error.location().map(|location| location.line()),
+                message: describe_without_secrets(error.without_snippet()),
+            }
         })
     }
 }

@@ -23,7 +23,7 @@ pub fn read(database: &Connection, parent: &Name) -> rusqlite::Result<Vec<Subage
 mod tests {
     use super::*;
     use crate::model::{Agent, SessionKey};
-    use crate::storage::open;
+    use crate::state::open;
 
     #[test]
     fn a_spawn_is_forgotten_a_month_after_it_was_last_written() {

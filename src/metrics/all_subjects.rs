@@ -1,4 +1,5 @@
-//! The list of all subjects.
+//! The list of all subjects, and what needs the whole list: finding a metric or a label by its name, and the gauges of a
+//! session.
 
 use super::descriptor::Descriptor;
 use super::recorder::{Gauges, Subject};
