@@ -3,13 +3,17 @@
 //! This library serves the `dsh-exporter` binary, its tests and its benchmarks. It makes no promise to other programs.
 //! `docs/architecture.md` shows how its folders fit together.
 //!
+//! This example reads a session of two lines, and gets the harness's estimate of the user's tokens.
+//!
 //! ```
 //! use dsh_exporter::{Category, Detail, Estimate, Origin, SessionReader};
 //!
-//! let mut reader = SessionReader::new(Default::default(), Origin::Sender(None), Detail::Counts);
-//! reader.push_line(br#"{"type":"session","version":4,"id":"main","createdAt":0}"#, &mut drop)?;
+//! let default_config = Default::default();
+//! let mut reader = SessionReader::new(default_config, Origin::Log("session.jsonl".into()), Detail::Counts);
+//! let mut ignore_facts = drop;
+//! reader.push_line(br#"{"type":"session","version":4,"id":"main","createdAt":0}"#, &mut ignore_facts)?;
 //! reader.push_line(br#"{"type":"user/message","seq":0,"time":1,"surfaceOp":"append",
-//!     "data":{"content":[{"type":"text","text":"hello"}],"source":{"kind":"user"}}}"#, &mut drop)?;
+//!     "data":{"content":[{"type":"text","text":"hello"}],"source":{"kind":"user"}}}"#, &mut ignore_facts)?;
 //! assert_eq!(reader.summary().unwrap().estimate[Category::User], Estimate(10));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 
-use super::options::{Input, StateFolder};
+use super::options::{InputOptions, StateFolder};
 use super::terminal::print_error;
 use super::{demo, push, time};
 use crate::backfill::{Backfill, BackfillReport, Progress, Sent};
@@ -28,7 +28,7 @@ const USUAL_RETENTION: Millis = 30 * DAY;
 #[group(id = "backfill-options")]
 pub struct Arguments {
     #[command(flatten)]
-    input: Input,
+    input: InputOptions,
 
     #[command(flatten)]
     state: StateFolder,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::options::Input;
+use super::options::InputOptions;
 use crate::config::Config;
 use crate::http::ingest::{self, Gateway, Tokens};
 use crate::http::server::Server;
@@ -27,7 +27,7 @@ impl Arguments {
     }
 
     /// The stores to follow. A gateway has no default store.
-    pub fn stores(&self, input: &Input, config: &Config) -> anyhow::Result<Vec<Store>> {
+    pub fn stores(&self, input: &InputOptions, config: &Config) -> anyhow::Result<Vec<Store>> {
         if self.is_on() { Ok(input.named_stores(config)) } else { input.stores(config) }
     }
 

@@ -13,7 +13,7 @@ use crate::tail::{LogError, LogFile, Store, logs_in};
 
 /// Where the logs are, and how to read them.
 #[derive(clap::Args)]
-pub struct Input {
+pub struct InputOptions {
     /// A dsh home, its `sessions` folder, one log, or a glob such as '/home/*/.dsh'. Can be repeated
     ///
     /// [default: the config file's stores, else $DSH_HOME, else ~/.dsh]
@@ -35,7 +35,7 @@ pub fn default_config_file() -> Option<PathBuf> {
     Some(folder.join("dsh-exporter").join("config.toml"))
 }
 
-impl Input {
+impl InputOptions {
     /// The config that the option names, or else the one in the platform's config folder.
     pub fn config(&self) -> anyhow::Result<Arc<Config>> {
         // A link that leads nowhere is an error, and not a missing file.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::ingest;
-use super::options::Input;
+use super::options::InputOptions;
 use crate::http::ingest::Gateway;
 use crate::http::page::{Page, Sources};
 use crate::serve::Inbox;
@@ -11,7 +11,7 @@ use crate::tail::Store;
 
 /// The options that name the files, and every part of `serve` that uses what the files say.
 pub struct Reloader {
-    pub input: Input,
+    pub input: InputOptions,
     pub ingest: ingest::Arguments,
     /// A demo keeps its own store, whatever the config names.
     pub is_demo: bool,

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 
-use super::options::{Input, default_config_file};
+use super::options::{InputOptions, default_config_file};
 use super::terminal::{print_error, print_warning, progress_bar};
 use super::time;
 use crate::config::Config;
@@ -23,7 +23,7 @@ const SESSIONS_ON_A_TERMINAL: usize = 30;
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    input: Input,
+    input: InputOptions,
 
     /// Print JSON Lines
     #[arg(long, env = "DSH_EXPORTER_JSON", value_parser = clap::builder::BoolishValueParser::new())]

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::anyhow;
 use jiff::Timestamp;
 
-use super::options::{Input, StateFolder};
+use super::options::{InputOptions, StateFolder};
 use super::reload::{Reloader, announce_stores};
 use super::{backfill, demo, ingest, page, push, signals, time};
 use crate::http::metrics;
@@ -28,7 +28,7 @@ const FIRST_ANSWER_WITHIN: Duration = Duration::from_secs(2);
 #[group(id = "serve-options")]
 pub struct Arguments {
     #[command(flatten)]
-    pub input: Input,
+    pub input: InputOptions,
 
     #[command(flatten)]
     pub state: StateFolder,

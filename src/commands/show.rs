@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 use clap::builder::{BoolishValueParser, NonEmptyStringValueParser};
 
-use super::options::Input;
+use super::options::InputOptions;
 use super::terminal::print_error;
 use crate::config::Config;
 use crate::model::{Clock, printable};
@@ -28,7 +28,7 @@ pub struct Arguments {
     session: String,
 
     #[command(flatten)]
-    input: Input,
+    input: InputOptions,
 
     /// Show the context as it was at this request, counted from 1
     #[arg(long, env = "DSH_EXPORTER_REQUEST", value_name = "N")]

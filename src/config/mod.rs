@@ -45,10 +45,10 @@ pub struct Config {
 #[serde(default, deny_unknown_fields)]
 struct File {
     limits: Limits,
-    threshold: Vec<Spanned<Located<ThresholdRule>>>,
+    threshold: Vec<Spanned<WithOwnSpan<ThresholdRule>>>,
     project: Vec<Spanned<ProjectRule>>,
     store: Vec<StoreTable>,
-    price: Vec<Located<PriceRule>>,
+    price: Vec<WithOwnSpan<PriceRule>>,
     days_off: DaysOff,
     catalog: Option<CatalogTable>,
     currency: Currency,
@@ -73,10 +73,10 @@ impl CatalogTable {
 
 /// A table that is checked as a whole. Without this wrapper, its error would point at the first table of its array.
 #[derive(Deserialize)]
-struct Located<T>(T);
+struct WithOwnSpan<T>(T);
 
-fn tables<T>(located: Vec<Located<T>>) -> Vec<T> {
-    located.into_iter().map(|table| table.0).collect()
+fn tables<T>(wrapped: Vec<WithOwnSpan<T>>) -> Vec<T> {
+    wrapped.into_iter().map(|table| table.0).collect()
 }
 
 /// Serde would only say that it expected a sequence, or a number.
@@ -112,21 +112,21 @@ impl Default for Config {
 }
 
 impl Config {
-    /// A store may have no label whose name `is_taken`.
-    pub fn load(path: &Path, is_taken: fn(&str) -> bool) -> Result<Self, Error> {
-        let load = || Self::parse(&std::fs::read_to_string(path)?, path.parent().unwrap_or(path), is_taken);
+    /// `is_reserved_label` tells which label names the exporter uses itself. A store cannot have those.
+    pub fn load(path: &Path, is_reserved_label: fn(&str) -> bool) -> Result<Self, Error> {
+        let load = || Self::parse(&std::fs::read_to_string(path)?, path.parent().unwrap_or(path), is_reserved_label);
         let config = load().map_err(|cause| Error { path: path.to_owned(), cause })?;
         Ok(Self { path: Some(path.to_owned()), ..config })
     }
 
     /// Relative paths in `text` start from `folder`.
-    pub fn parse(text: &str, folder: &Path, is_taken: fn(&str) -> bool) -> Result<Self, Cause> {
+    pub fn parse(text: &str, folder: &Path, is_reserved_label: fn(&str) -> bool) -> Result<Self, Cause> {
         let line_at = |offset: usize| text[..offset].matches('\n').count() + 1;
         let with_line = |error: Spanned<String>| format!("line {}: {}", line_at(error.span().start), error.get_ref());
         backslashes::check(text).map_err(with_line)?;
         check_brackets(DeTable::parse(text)?.get_ref()).map_err(with_line)?;
         let file: File = toml::from_str(text)?;
-        let stores = file.store.into_iter().map(|table| StoreRule::new(table, folder, is_taken));
+        let stores = file.store.into_iter().map(|table| StoreRule::new(table, folder, is_reserved_label));
         let stores: Vec<_> = stores.collect::<Result<_, _>>().map_err(with_line)?;
         let path_labels = stores.iter().flat_map(StoreRule::path_labels).cloned().collect();
         let catalog = file.catalog.map(|table| table.load(folder)).transpose().map_err(with_line)?.unwrap_or_default();

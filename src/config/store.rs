@@ -35,8 +35,8 @@ enum LabelSource {
 }
 
 impl StoreRule {
-    /// A relative path starts from `folder`. No label may have a name that `is_taken`.
-    pub fn new(table: StoreTable, folder: &Path, is_taken: fn(&str) -> bool) -> Result<Self, Spanned<String>> {
+    /// A relative path starts from `folder`. A label with a reserved name is an error.
+    pub fn new(table: StoreTable, folder: &Path, is_reserved_label: fn(&str) -> bool) -> Result<Self, Spanned<String>> {
         let at_path = |problem: String| Spanned::new(table.path.span(), problem);
         let (glob, placeholders) = split_placeholders(table.path.get_ref()).map_err(at_path)?;
         let glob = if glob.starts_with("~") { glob } else { folder.join(glob) };
@@ -50,7 +50,7 @@ impl StoreRule {
             table.labels.into_iter().map(|(key, value)| (key.span(), key.into_inner(), LabelSource::Fixed(value.0)));
         let mut labels = BTreeMap::new();
         for (span, LabelName(name), source) in from_path.chain(fixed) {
-            if is_taken(&name) {
+            if is_reserved_label(&name) {
                 return Err(Spanned::new(span, format!("the label `{name}` is taken; choose another name")));
             }
             if labels.insert(name.clone(), source).is_some() {

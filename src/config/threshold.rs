@@ -1,4 +1,4 @@
-//! The user's word on where sessions are compacted.
+//! The config's rules for the compaction threshold: the context size at which the agent compacts a session.
 
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;

@@ -51,6 +51,6 @@ pub fn is_own_label(name: &str) -> bool {
 pub fn session_gauges(session: &SessionSnapshot, label: &str, lineage: &Lineage, samples: &mut Vec<Sample>) {
     let mut gauges = Gauges { shared: &[label, &session.summary.project], store: &session.store, samples };
     for subject in &SUBJECTS {
-        (subject.show)(&mut gauges, &session.summary, lineage);
+        (subject.set_gauges)(&mut gauges, &session.summary, lineage);
     }
 }

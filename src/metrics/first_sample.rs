@@ -1,7 +1,7 @@
 //! The value that a series starts at.
 //!
 //! `increase()` misses whatever a series starts with. So each consumer gets the value from before the series' first
-//! growth, until the state has noted that the consumer has it. The series then cannot step back, whatever is lost.
+//! growth, until the state has noted that the consumer has it. So the series never decreases, even after a crash.
 
 use super::series::{Series, Value};
 use crate::model::Destination;

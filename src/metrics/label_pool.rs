@@ -1,4 +1,6 @@
 //! Decides which values of one open-ended label keep their names.
+//!
+//! Only a limited number of values are admitted. The others are exported as `other`.
 
 use std::cmp::Reverse;
 
@@ -21,7 +23,7 @@ pub struct LabelUse {
 }
 
 impl LabelUse {
-    /// Until when it keeps its place against a new value.
+    /// Until when a new value cannot evict this one.
     fn protected_until(self, against_minor: bool) -> Millis {
         if self.is_minor && !against_minor {
             return Millis::MIN;
@@ -30,18 +32,18 @@ impl LabelUse {
     }
 }
 
-/// The values of one label that have a place.
+/// The admitted values of one label.
 #[derive(Debug, Default)]
 pub struct LabelPool {
     pub values: HashMap<Name, LabelUse>,
-    /// No place can fall free before this time, for a major and for a minor value. It spares searching the pool.
+    /// No value can be evicted before this time, for a major and for a minor value. It spares searching the pool.
     full_until: [Millis; 2],
 }
 
 pub enum Admission {
-    /// The value had a place, and nothing about its use is worth storing.
+    /// The value was admitted before, and nothing about its use is worth storing.
     Unchanged,
-    /// The value has a place, which it may have taken from another.
+    /// The value is admitted, and may have evicted another.
     Admitted {
         evicted: Option<Name>,
     },
@@ -58,7 +60,7 @@ impl LabelPool {
         surplus.into_iter().map(|(value, _)| value).collect()
     }
 
-    /// A value that was used after `delivered_until` keeps its place, or its last growth would never reach a server.
+    /// A value that was used after `delivered_until` is not evicted, or its last growth would never reach a server.
     pub fn admit(
         &mut self,
         value: &Name,

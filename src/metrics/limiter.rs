@@ -16,7 +16,7 @@ pub struct SeriesChanges {
     pub additions: HashMap<Series, Value>,
     /// Series that are no longer shown. Their totals are kept, so that one that returns goes on where it stopped.
     pub retired: HashSet<Series>,
-    /// By pool and value. `None` is for a value that lost its place.
+    /// By pool and value. `None` is for a value that was evicted.
     pub label_uses: HashMap<(Name, Name), Option<LabelUse>>,
 }
 

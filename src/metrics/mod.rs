@@ -1,7 +1,7 @@
 //! The metrics, and how facts and sessions become their values.
 //!
-//! Each file in `subjects` declares the metrics of one subject and gives them their values. To add a metric, edit the
-//! file of its subject.
+//! Each file in `subjects` declares the metrics of one subject, such as tools or the cache, and gives them their
+//! values. To add a metric, edit the file of its subject.
 
 mod all_subjects;
 mod deltas;

@@ -17,11 +17,11 @@ pub struct Subject {
     /// Adds a new fact to the subject's counters and histograms.
     pub count: fn(&mut Counters, &Fact, FactContext),
     /// Sets the subject's gauges for an active session.
-    pub show: fn(&mut Gauges, &Summary, &Lineage),
+    pub set_gauges: fn(&mut Gauges, &Summary, &Lineage),
 }
 
 impl Subject {
-    pub const EMPTY: Self = Self { metrics: &[], count: |_, _, _| {}, show: |_, _, _| {} };
+    pub const EMPTY: Self = Self { metrics: &[], count: |_, _, _| {}, set_gauges: |_, _, _| {} };
 }
 
 /// What a subject may need besides the fact.

@@ -28,7 +28,7 @@ const MIN_SCRAPE_MARGIN: Millis = 3 * SECOND;
 #[derive(Debug)]
 struct Awaited {
     first_sample: FirstSample,
-    shown_at: Millis,
+    published_at: Millis,
     /// When a scrape first carried it. After a restart the wait begins anew, since nobody could scrape meanwhile.
     scraped_at: Option<Millis>,
 }
@@ -64,7 +64,7 @@ pub struct Registry {
     max_sessions: usize,
     slots: Slots,
     /// How long scrapers get a first sample or a request, from the first scrape that carried it.
-    show_for: Millis,
+    keep_for: Millis,
     last_scrape: Option<Millis>,
     /// Three times at which each consumer read the totals, newest first, and far enough apart for all scrapers to come.
     reads: HashMap<Consumer, [Option<Millis>; 3]>,
@@ -73,7 +73,7 @@ pub struct Registry {
 impl Registry {
     pub fn new(options: RegistryOptions) -> Self {
         let RegistryOptions { limits, scrape_interval, consumers, generation, last_scrape } = options;
-        let show_for = scrape_interval + (scrape_interval / 4).max(MIN_SCRAPE_MARGIN);
+        let keep_for = scrape_interval + (scrape_interval / 4).max(MIN_SCRAPE_MARGIN);
         Self {
             health: Health::default(),
             backlogs: Vec::new(),
@@ -82,8 +82,8 @@ impl Registry {
             generation,
             sessions: HashMap::default(),
             max_sessions: limits.sessions,
-            slots: Slots::new(limits.slots, show_for),
-            show_for,
+            slots: Slots::new(limits.slots, keep_for),
+            keep_for,
             last_scrape,
             reads: consumers.into_iter().map(|consumer| (consumer, [None; 3])).collect(),
         }
@@ -97,7 +97,7 @@ impl Registry {
     /// Shows a committed total. Only a series that is not shown yet comes with a first sample.
     pub fn publish(&mut self, Total { series, value, first_sample }: Total, now: Millis) {
         if let Some(first_sample) = first_sample {
-            self.awaited.insert(series.clone(), Awaited { first_sample, shown_at: now, scraped_at: None });
+            self.awaited.insert(series.clone(), Awaited { first_sample, published_at: now, scraped_at: None });
         }
         self.totals.insert(series, value);
     }
@@ -110,8 +110,8 @@ impl Registry {
     /// The series whose first sample scrapers have had time to get.
     pub fn scraped_first_samples(&self, now: Millis) -> impl Iterator<Item = &Series> {
         let is_over = move |awaited: &Awaited| match awaited.scraped_at {
-            Some(time) => (now - time).abs() >= self.show_for,
-            None => !self.is_scraped(now) && now - awaited.shown_at >= WAIT_FOR_FIRST_SCRAPER.max(self.show_for),
+            Some(time) => (now - time).abs() >= self.keep_for,
+            None => !self.is_scraped(now) && now - awaited.published_at >= WAIT_FOR_FIRST_SCRAPER.max(self.keep_for),
         };
         self.awaited
             .iter()
@@ -142,7 +142,7 @@ impl Registry {
     pub fn note_read(&mut self, consumer: Consumer, now: Millis) {
         if let Some(reads) = self.reads.get_mut(&consumer)
             && self.health.ready
-            && reads[0].is_none_or(|last| (now - last).abs() >= self.show_for + MIN_SCRAPE_MARGIN)
+            && reads[0].is_none_or(|last| (now - last).abs() >= self.keep_for + MIN_SCRAPE_MARGIN)
         {
             *reads = [Some(now), reads[0], reads[1]];
         }
@@ -156,8 +156,8 @@ impl Registry {
         times.min().unwrap_or(Millis::MAX)
     }
 
-    /// Shows a session's gauges, unless another copy of it has got further.
-    pub fn show_session(&mut self, snapshot: SessionSnapshot, label: Name, lineage: Lineage) {
+    /// Publishes a session's gauges, unless another copy of it has got further.
+    pub fn publish_session(&mut self, snapshot: SessionSnapshot, label: Name, lineage: Lineage) {
         let gives_way = |shown: &Arc<ActiveSession>| {
             shown.snapshot.copy == snapshot.copy || shown.snapshot.summary.progress() <= snapshot.summary.progress()
         };
@@ -246,8 +246,8 @@ impl Registry {
         let (shown, hidden) = sessions.split_at(sessions.len().min(self.max_sessions));
         let mut samples = Vec::new();
         let mut gauges = Gauges { shared: &[], store: &StoreLabels::default(), samples: &mut samples };
-        exporter::show(&mut gauges, &self.health, shown.len(), hidden.len());
-        pushing::show(&mut gauges, &self.backlogs);
+        exporter::set_gauges(&mut gauges, &self.health, shown.len(), hidden.len());
+        pushing::set_gauges(&mut gauges, &self.backlogs);
         for session in shown {
             session_gauges(&session.snapshot, &session.label, &session.lineage, &mut samples);
         }

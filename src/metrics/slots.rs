@@ -1,7 +1,10 @@
-//! Carries each request to scrapers as samples with its own time.
+//! The label `slot`, which lets one scrape carry several model requests of the same session.
 //!
-//! A scrape can carry only one sample of a series. So each request takes a slot, which is a label value, and keeps it
-//! until every scraper has had time to scrape. Only a scrape gives out slots, so none is used while nobody scrapes.
+//! Each request is exported as samples with its own timestamp, but a scrape can carry only one sample of a series. So if
+//! a session made three requests since the last scrape, they go out as `slot="0"`, `slot="1"` and `slot="2"`.
+//!
+//! A request keeps its slot until every scraper has had time to scrape, and the slot is then used again. Only a scrape
+//! gives out slots, so none is used while nobody scrapes.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -39,7 +42,7 @@ pub type RequestChanges = BTreeMap<(SessionKey, Millis), Option<PendingRequest>>
 pub struct Slots {
     max_slots: usize,
     /// How long a request keeps its slot, from the first scrape that carried it.
-    show_for: Millis,
+    keep_for: Millis,
     sessions: HashMap<SessionKey, SessionSlots>,
     waiting: usize,
     changes: RequestChanges,
@@ -66,8 +69,8 @@ struct Slot {
 }
 
 impl Slots {
-    pub fn new(max_slots: usize, show_for: Millis) -> Self {
-        Self { max_slots, show_for, ..Self::default() }
+    pub fn new(max_slots: usize, keep_for: Millis) -> Self {
+        Self { max_slots, keep_for, ..Self::default() }
     }
 
     pub fn set_limit(&mut self, max_slots: usize) {
@@ -136,7 +139,7 @@ impl Slots {
         }
     }
 
-    /// Frees the slots that have been shown long enough, and drops the requests that have waited too long.
+    /// Frees the slots that have been kept long enough, and drops the requests that have waited too long.
     pub fn expire(&mut self, now: Millis) {
         self.sessions.retain(|key, session| {
             let too_old = session.waiting.partition_point(|request| request.is_too_old(now));
@@ -145,7 +148,7 @@ impl Slots {
             self.dropped += too_old as u64;
             for slot in &mut session.slots {
                 let is_over = |request: &mut RequestSamples| match slot.scraped_at {
-                    Some(time) => (now - time).abs() >= self.show_for,
+                    Some(time) => (now - time).abs() >= self.keep_for,
                     None => request.is_too_old(now),
                 };
                 if let Some(request) = slot.request.take_if(is_over) {

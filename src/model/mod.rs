@@ -1,4 +1,6 @@
-//! Plain data that all other folders share. Nothing here reads a file or knows an agent's log format.
+//! The data model: plain data that all other folders share.
+//!
+//! Nothing here reads a file or knows an agent's log format.
 
 mod composition;
 mod event;

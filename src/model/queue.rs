@@ -1,4 +1,7 @@
 //! The queues in which data waits to be pushed.
+//!
+//! There is one **queue** for each destination and signal. The **outbox** is the state's table that holds all queues,
+//! and a **backlog** is what waits there.
 
 use std::fmt;
 

@@ -1,4 +1,4 @@
-//! Finds a model's own name inside the id that a gateway gives it.
+//! Finds a model's own name inside the id that an LLM proxy, such as OpenRouter, gives it.
 //!
 //! Only additions that are known to leave the model the same are removed, and what remains must equal a whole name.
 //! So `gpt-5-mini` and `gpt-5.9` never get the price of `gpt-5`.

@@ -1,4 +1,6 @@
-//! Counts each fact once, commits it, and only then shows the new totals. Nothing else writes the state or the registry.
+//! Counts each fact once, commits it, and only then publishes the new totals.
+//!
+//! Nothing else writes the state or the registry.
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -48,15 +50,15 @@ pub struct AggregatorOptions {
     pub clock: Clock,
 }
 
-/// The state, what is waiting to be written to it, and the registry that shows it.
+/// The state, what is waiting to be written to it, and the registry in which it is published.
 pub struct Aggregator {
     pub(super) options: AggregatorOptions,
     state: State,
     meta: Meta,
     roots: Roots,
     registry: Arc<Mutex<Registry>>,
-    /// Totals are shown only once this process has caught up with the stores.
-    shows_totals: bool,
+    /// Totals are published only once this process has caught up with the stores.
+    publishes_totals: bool,
     /// Whether an earlier run has counted any session.
     has_counted: bool,
     /// What has been counted and has yet to pass the limiter.
@@ -76,7 +78,7 @@ impl Aggregator {
         let consumers = outbox.consumers();
         let state = State::open(&options.state_folder, options.count_from.unwrap_or(now), outbox, now)?;
         let mut meta = state.meta()?;
-        if !meta.caught_up {
+        if !meta.has_ever_caught_up {
             meta.reads_past |= meta.count_from < meta.created;
         } else if meta.is_restored {
             tracing::warn!(
@@ -105,7 +107,7 @@ impl Aggregator {
             registry.enqueue_request(&key, &state.session(&key)?.unwrap_or_default().label(&key), request, now);
         }
         let mut aggregator = Self {
-            shows_totals: false,
+            publishes_totals: false,
             has_counted,
             roots: Roots::of(&state)?,
             deltas: Deltas::new(options.encoder.takes_genai_metrics()),
@@ -199,7 +201,7 @@ impl Aggregator {
     }
 
     /// Counts those facts that are new and do not belong to `backfill`.
-    pub(super) fn count(&mut self, batch: FactBatch) -> Result<(), Error> {
+    pub(super) fn count_facts(&mut self, batch: FactBatch) -> Result<(), Error> {
         self.follow_clock_back()?;
         let FactBatch { header, origin, labels, last_activity, mut facts, .. } = batch;
         let before = match self.session(&header.key)? {
@@ -218,7 +220,7 @@ impl Aggregator {
 
         facts.retain(|fact| fact.time >= before.count_from && before.marks.is_new(fact));
         // An earlier run may have caught up without counting, because it could not read the store.
-        if !self.shows_totals && !self.has_counted && facts.iter().any(|fact| fact.time < self.meta.created) {
+        if !self.publishes_totals && !self.has_counted && facts.iter().any(|fact| fact.time < self.meta.created) {
             self.meta.reads_past = true;
         }
         let label = before.label(&header.key);
@@ -236,7 +238,7 @@ impl Aggregator {
         let namesakes = created_at(Millis::MIN)..=created_at(Millis::MAX);
         let from_root = match origin {
             Origin::Log(path) => self.roots.count_from(path),
-            Origin::Sender(_) => None,
+            Origin::Plugin { .. } => None,
         };
         Ok(SessionRecord {
             count_from: from_root.unwrap_or(self.meta.count_from),
@@ -271,7 +273,7 @@ impl Aggregator {
             && let Some((queue, batch)) = self.changes.batches.pop_front()
         {
             self.unwritten_bytes -= batch.size();
-            self.add(pushing::dropped(queue, DropCause::BacklogFull), batch.0.items.into());
+            self.add_to_own_counter(pushing::dropped(queue, DropCause::BacklogFull), batch.0.items.into());
         }
         Ok(())
     }
@@ -284,7 +286,7 @@ impl Aggregator {
     }
 
     /// Adds to one of the exporter's own counters.
-    pub(super) fn add(&mut self, series: Series, count: u64) {
+    pub(super) fn add_to_own_counter(&mut self, series: Series, count: u64) {
         self.limiter.add(series, &Value::of(count as f64), self.options.clock.now());
     }
 
@@ -292,17 +294,21 @@ impl Aggregator {
         self.changes.deliveries.extend(deliveries.into_iter().map(|(id, delivery)| (id, (queue, delivery))));
         let consumer = Consumer::Push(queue.destination);
         self.changes.delivered_first_samples.extend(first_samples.into_iter().map(|series| (series, consumer)));
-        counts.into_iter().for_each(|(series, count)| self.add(series, count.into()));
+        counts.into_iter().for_each(|(series, count)| self.add_to_own_counter(series, count.into()));
     }
 
-    /// Notes that a log needs no reading while it has this fingerprint, or with `None` that it is gone.
-    pub(super) fn finish_log(&mut self, key: PathKey, fingerprint: Option<Fingerprint>) {
-        self.changes.finished_logs.insert(key, fingerprint);
+    /// Notes that a log needs no reading while it has this fingerprint.
+    pub(super) fn note_finished_log(&mut self, key: PathKey, fingerprint: Fingerprint) {
+        self.changes.finished_logs.insert(key, Some(fingerprint));
     }
 
-    /// Notes that the stores have been read to their end.
+    pub(super) fn forget_log(&mut self, key: PathKey) {
+        self.changes.finished_logs.insert(key, None);
+    }
+
+    /// Notes that the logs that were there at the start have been read. The next commit then publishes all totals.
     pub(super) fn note_caught_up(&mut self) {
-        self.changes.caught_up = !self.shows_totals();
+        self.changes.ends_catch_up = !self.publishes_totals();
     }
 
     /// Takes from the registry what scrapers have got, and what they have missed.
@@ -325,22 +331,22 @@ impl Aggregator {
     fn take_request_changes(&mut self, now: Millis) {
         let (requests, dropped) = lock(&self.registry).take_request_changes(now);
         self.changes.requests.extend(requests);
-        self.add(Series::of(exporter::DroppedRequests {}), dropped);
+        self.add_to_own_counter(Series::of(exporter::DroppedRequests {}), dropped);
     }
 
     pub(super) fn has_changes(&self) -> bool {
         !(self.deltas.is_empty() && self.limiter.changes.is_empty() && self.changes.is_empty())
     }
 
-    pub(super) fn shows_totals(&self) -> bool {
-        self.shows_totals
+    pub(super) fn publishes_totals(&self) -> bool {
+        self.publishes_totals
     }
 
     pub(super) fn is_unwritable(&self) -> bool {
         self.is_unwritable
     }
 
-    /// Commits and shows what has been counted. If the disk refuses, all of it stays for the next try.
+    /// Commits and publishes what has been counted. If the disk refuses, all of it stays for the next try.
     pub(super) fn commit(&mut self) -> Result<(), Error> {
         if !self.has_changes() {
             return Ok(());
@@ -370,12 +376,12 @@ impl Aggregator {
         for (series, consumer) in &changes.delivered_first_samples {
             registry.end_first_sample(series, *consumer);
         }
-        if self.shows_totals {
+        if self.publishes_totals {
             totals.into_iter().for_each(|total| registry.publish(total, now));
         }
         std::mem::take(&mut self.limiter.changes).retired.iter().for_each(|series| registry.retire(series));
         drop(registry);
-        if changes.caught_up { self.start_showing_totals() } else { Ok(()) }
+        if changes.ends_catch_up { self.start_publishing_totals() } else { Ok(()) }
     }
 
     fn note_unwritable(&mut self, error: &rusqlite::Error) -> Result<(), Error> {
@@ -384,9 +390,9 @@ impl Aggregator {
                 "cannot write the state: {error}. Counters stand still, and will catch up once it can be written"
             );
         }
-        // The totals of an earlier run are on disk already, so they can be shown.
-        let were_shown = self.meta.caught_up && !self.meta.reads_past;
-        if self.changes.caught_up && were_shown { self.start_showing_totals() } else { Ok(()) }
+        // The totals of an earlier run are on disk already, so they can be published.
+        let were_published = self.meta.has_ever_caught_up && !self.meta.reads_past;
+        if self.changes.ends_catch_up && were_published { self.start_publishing_totals() } else { Ok(()) }
     }
 
     fn log_full_backlogs(&mut self, totals: &[Total]) {
@@ -407,11 +413,11 @@ impl Aggregator {
         }
     }
 
-    fn start_showing_totals(&mut self) -> Result<(), Error> {
-        if std::mem::replace(&mut self.shows_totals, true) {
+    fn start_publishing_totals(&mut self) -> Result<(), Error> {
+        if std::mem::replace(&mut self.publishes_totals, true) {
             return Ok(());
         }
-        self.meta.caught_up = true;
+        self.meta.has_ever_caught_up = true;
         self.meta.reads_past = false;
         let totals = self.state.totals()?;
         let now = self.options.clock.now();
@@ -420,8 +426,8 @@ impl Aggregator {
         Ok(())
     }
 
-    /// Shows the gauges of these sessions, and lets `update_health` change the exporter's own.
-    pub(super) fn show(
+    /// Publishes the gauges of these sessions, and lets `update_health` change the exporter's own.
+    pub(super) fn publish_gauges(
         &self,
         sessions: Vec<SessionSnapshot>,
         update_health: impl FnOnce(&mut Health),
@@ -434,7 +440,7 @@ impl Aggregator {
         }
         let mut registry = lock(&self.registry);
         for (lineage, label, session) in described {
-            registry.show_session(session, label, lineage);
+            registry.publish_session(session, label, lineage);
         }
         update_health(&mut registry.health);
         Ok(())

@@ -29,7 +29,8 @@ pub const POLL_INTERVAL: Duration = Duration::from_secs(2);
 const MIN_COMMIT_INTERVAL: Duration = Duration::from_millis(25);
 const MAX_COMMIT_INTERVAL: Duration = Duration::from_millis(250);
 
-/// A log can grow although its events are old, as when it is replayed. Its reader is kept this long, if few are open.
+/// A log that is being copied or replayed grows, but its old events make the session look ended. Its reader is kept this
+/// long anyway, if few are open, so that the log is not read from the top each time that it grows.
 const LINGER_FOR: Millis = MINUTE;
 const MAX_LINGERING: usize = 256;
 
@@ -56,12 +57,13 @@ pub struct Follower {
     open_logs: HashMap<PathKey, OpenLog>,
     /// The open logs whose gauges are out of date.
     changed: HashSet<PathKey>,
-    /// A session was met that may be the parent of one that is shown.
+    /// A session was met that may be the parent of one whose gauges are published.
     has_new_session: bool,
     /// The gateway's sessions whose gauges are out of date.
     ingested: Vec<SessionSnapshot>,
     on_commit: Vec<OnCommit>,
     has_polled: bool,
+    /// This process has caught up, and has published the totals.
     is_ready: bool,
 }
 
@@ -71,7 +73,7 @@ impl Follower {
         let (inbox, messages) = Inbox::new();
         let notifier = inbox.clone();
         let watcher = if watch { Watcher::new(move || notifier.wake()) } else { Watcher::default() };
-        aggregator.add(Series::of(exporter::ReadBytes {}), 0);
+        aggregator.add_to_own_counter(Series::of(exporter::ReadBytes {}), 0);
         Ok(Self {
             finder: Finder::new(stores, watcher, aggregator.finished_logs()?),
             queue: ReadQueue::default(),
@@ -136,7 +138,7 @@ impl Follower {
             }
             if is_time_to_poll || needs_commit && Instant::now() >= next_commit {
                 let started = Instant::now();
-                self.publish()?;
+                self.commit_and_publish()?;
                 last_commit_took = started.elapsed();
                 last_commit = Instant::now();
                 if let Some(on_ready) = on_ready.take_if(|_| self.is_ready) {
@@ -146,7 +148,9 @@ impl Follower {
         }
     }
 
-    /// Polls once, reads what has changed for at most this long, and commits and shows it.
+    /// Polls once, reads what has changed for at most this long, and commits and publishes it.
+    ///
+    /// It is public so that tests can drive the loop step by step, in place of [`Self::run`].
     pub fn catch_up(&mut self, time_limit: Duration) -> Result<(), Error> {
         let deadline = Instant::now() + time_limit;
         self.poll()?;
@@ -154,7 +158,7 @@ impl Follower {
             self.start_reads();
             self.receive(deadline)?;
         }
-        self.publish()
+        self.commit_and_publish()
     }
 
     /// Uses this config and follows these stores from now on. What has been counted stays as it is.
@@ -164,7 +168,7 @@ impl Follower {
         self.open_logs.retain(|_, open| self.finder.is_in_a_store(&open.change.session_path));
     }
 
-    /// Reads and pushes what is left, and closes the state.
+    /// Reads and pushes what is left, and closes the state. It is public for the same tests as [`Self::catch_up`].
     pub fn shut_down(mut self) -> Result<(), Error> {
         self.catch_up(DRAIN_FOR)?;
         self.push_workers.stop();
@@ -172,7 +176,7 @@ impl Follower {
         while !self.push_workers.have_ended() && Instant::now() < deadline {
             self.receive(deadline.min(Instant::now() + MIN_COMMIT_INTERVAL))?;
             if !self.on_commit.is_empty() {
-                self.publish()?;
+                self.commit_and_publish()?;
             }
         }
         if !self.push_workers.have_ended() {
@@ -192,7 +196,7 @@ impl Follower {
     /// Handles one message, if any comes by the deadline. Returns whether to go on.
     fn receive(&mut self, deadline: Instant) -> Result<bool, Error> {
         match self.messages.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-            Ok(Message::Facts(facts)) => self.aggregator.count(facts)?,
+            Ok(Message::Facts(facts)) => self.aggregator.count_facts(facts)?,
             Ok(Message::Read(results)) => {
                 self.queue.finish_group(results.iter().map(|result| result.change.key()));
                 results.into_iter().try_for_each(|result| self.take_read(result))?;
@@ -219,8 +223,8 @@ impl Follower {
     fn commit_interval(&self, last_took: Duration) -> Duration {
         if self.aggregator.is_unwritable() {
             POLL_INTERVAL
-        } else if !self.queue.has_caught_up() {
-            // No total is shown yet, and a commit touches most pages of a large state.
+        } else if !self.queue.has_read_initial_logs() {
+            // No total is published yet, and a commit touches most pages of a large state.
             POLL_INTERVAL / 2
         } else if self.queue.bytes() >= 1 << 20 {
             MAX_COMMIT_INTERVAL
@@ -244,11 +248,11 @@ impl Follower {
         }
         self.queue_logs_with_old_config();
         for key in self.finder.take_vanished() {
-            self.aggregator.finish_log(key, None);
+            self.aggregator.forget_log(key);
         }
-        self.aggregator.add(Series::of(exporter::WatchFailures {}), self.finder.take_watch_failures());
+        self.aggregator.add_to_own_counter(Series::of(exporter::WatchFailures {}), self.finder.take_watch_failures());
         for (series, count) in self.inbox.take_increments() {
-            self.aggregator.add(series, count);
+            self.aggregator.add_to_own_counter(series, count);
         }
         self.aggregator.review_scrapes();
         Ok(())
@@ -287,8 +291,8 @@ impl Follower {
 
     fn take_read(&mut self, result: ReadResult) -> Result<(), Error> {
         let ReadResult { change, reader, outcome, last_facts, bytes, took } = result;
-        last_facts.map_or(Ok(()), |facts| self.aggregator.count(facts))?;
-        self.aggregator.add(Series::of(exporter::ReadBytes {}), bytes);
+        last_facts.map_or(Ok(()), |facts| self.aggregator.count_facts(facts))?;
+        self.aggregator.add_to_own_counter(Series::of(exporter::ReadBytes {}), bytes);
         self.finder.note_reading(&change.session_path, outcome.as_ref().map(drop), took);
         let was_open = self.open_logs.remove(&change.key()).is_some();
         self.has_new_session |= !was_open;
@@ -319,24 +323,24 @@ impl Follower {
     /// Drops a log's reader. The log needs no more reading until it changes.
     fn close_log(&mut self, change: &Change, mut reader: Box<LogReader>) -> Result<(), Error> {
         let mut counted = Ok(());
-        reader.finish(|facts| counted = self.aggregator.count(facts));
-        self.aggregator.finish_log(change.key(), Some(change.log.fingerprint()));
+        reader.finish(|facts| counted = self.aggregator.count_facts(facts));
+        self.aggregator.note_finished_log(change.key(), change.log.fingerprint());
         counted
     }
 
     /// Commits, and brings the registry up to date.
-    fn publish(&mut self) -> Result<(), Error> {
-        let is_catching_up = !self.is_ready && self.queue.has_caught_up();
-        if is_catching_up {
+    fn commit_and_publish(&mut self) -> Result<(), Error> {
+        let has_just_caught_up = !self.is_ready && self.queue.has_read_initial_logs();
+        if has_just_caught_up {
             self.aggregator.note_caught_up();
         }
         self.aggregator.commit()?;
-        self.is_ready |= is_catching_up && self.aggregator.shows_totals();
+        self.is_ready |= has_just_caught_up && self.aggregator.publishes_totals();
 
         let sessions = self.take_changed_sessions();
         let is_unwritable = self.aggregator.is_unwritable();
         let (logs, unreadable) = (self.finder.log_count(), self.finder.unreadable());
-        self.aggregator.show(sessions, |health| {
+        self.aggregator.publish_gauges(sessions, |health| {
             health.ready = self.is_ready;
             health.logs = logs;
             health.missing_stores = self.finder.missing_stores();

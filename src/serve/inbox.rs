@@ -16,7 +16,7 @@ use crate::tail::{Change, LogError, Store};
 /// Senders block while this many messages wait, so that readers cannot outrun the loop.
 const CAPACITY: usize = 32;
 
-/// Is called once everything that was sent before it is committed. If the commit fails, it is dropped instead.
+/// The loop calls this once everything that was sent before it is committed. If the commit fails, it is dropped instead.
 pub type OnCommit = Box<dyn FnOnce() + Send>;
 
 pub enum Message {
@@ -48,13 +48,14 @@ pub struct ReadResult {
 #[derive(Clone)]
 pub struct Inbox {
     messages: SyncSender<Message>,
-    counts: Arc<Mutex<HashMap<Series, u64>>>,
+    /// What the exporter's own counters have gained since the last poll.
+    increments: Arc<Mutex<HashMap<Series, u64>>>,
 }
 
 impl Inbox {
     pub(super) fn new() -> (Self, Receiver<Message>) {
         let (messages, receiver) = mpsc::sync_channel(CAPACITY);
-        (Self { messages, counts: Arc::default() }, receiver)
+        (Self { messages, increments: Arc::default() }, receiver)
     }
 
     pub(super) fn send(&self, message: Message) {
@@ -66,13 +67,13 @@ impl Inbox {
         let _ = self.messages.try_send(Message::Wake);
     }
 
-    /// Has the new ones among these facts counted.
-    pub fn count(&self, facts: FactBatch) {
+    /// Sends facts to the loop, which counts the new ones.
+    pub fn send_facts(&self, facts: FactBatch) {
         self.send(Message::Facts(facts));
     }
 
-    /// Has a session's gauges shown, and `on_commit` called after the next commit.
-    pub fn show(&self, session: SessionSnapshot, on_commit: impl FnOnce() + Send + 'static) {
+    /// Sends a session to the loop, which publishes its gauges and calls `on_commit` after the next commit.
+    pub fn send_gauges(&self, session: SessionSnapshot, on_commit: impl FnOnce() + Send + 'static) {
         self.send(Message::Ingested(Box::new(session), Box::new(on_commit)));
     }
 
@@ -84,12 +85,12 @@ impl Inbox {
     }
 
     /// Adds 1 to one of the exporter's own counters, by the next poll. It never blocks.
-    pub fn increment(&self, series: Series) {
-        *lock(&self.counts).entry(series).or_default() += 1;
+    pub fn increment_own_counter(&self, series: Series) {
+        *lock(&self.increments).entry(series).or_default() += 1;
     }
 
     pub(super) fn take_increments(&self) -> HashMap<Series, u64> {
-        std::mem::take(&mut *lock(&self.counts))
+        std::mem::take(&mut *lock(&self.increments))
     }
 
     /// Makes the loop use this config and follow these stores.

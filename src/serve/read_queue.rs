@@ -86,10 +86,10 @@ impl ReadQueue {
     /// Notes that a group has been read.
     pub fn finish_group(&mut self, group: impl Iterator<Item = PathKey>) {
         self.groups_in_progress -= 1;
-        group.for_each(|key| self.finish_log(key));
+        group.for_each(|key| self.note_read(key));
     }
 
-    fn finish_log(&mut self, key: PathKey) {
+    fn note_read(&mut self, key: PathKey) {
         let Some((bytes, is_initial)) = self.in_progress.remove(&key) else { return };
         self.bytes_in_progress -= bytes;
         self.bytes -= bytes;
@@ -106,7 +106,7 @@ impl ReadQueue {
     }
 
     /// Whether every log that was there at the start has been read.
-    pub fn has_caught_up(&self) -> bool {
+    pub fn has_read_initial_logs(&self) -> bool {
         self.initial_logs_left == 0
     }
 

@@ -45,7 +45,7 @@ fn read(change: Change, mut reader: Box<LogReader>, inbox: &Inbox) -> ReadResult
     let mut last_facts = None;
     let outcome = reader.read(&change.log, |facts| {
         if let Some(earlier) = last_facts.replace(facts) {
-            inbox.count(earlier);
+            inbox.send_facts(earlier);
         }
     });
     ReadResult {

@@ -29,8 +29,10 @@ const MAX_WARNINGS: u64 = 10;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Origin {
     Log(PathBuf),
-    /// The plugin, with the name of its token.
-    Sender(Option<Name>),
+    /// The plugin sent them to the gateway. `sender` is the name of its token, if the token has one.
+    Plugin {
+        sender: Option<Name>,
+    },
 }
 
 /// The labels that a session gives to every series that it adds to.
@@ -59,7 +61,9 @@ impl Origin {
         let (FactKind::Skipped { cause, line }, ..=MAX_WARNINGS) = (&fact.kind, fact.ordinal) else { return };
         let place = match self {
             Self::Log(path) => format!("{}, line {line}", path.display()),
-            Self::Sender(_) => format!("the session {} from the plugin, near event {}", header.key.label(), fact.seq),
+            Self::Plugin { .. } => {
+                format!("the session {} from the plugin, near event {}", header.key.label(), fact.seq)
+            }
         };
         let ending = if fact.ordinal == MAX_WARNINGS { ". Any more in this session are only counted" } else { "" };
         tracing::warn!("skipped a part of {}: {cause} ({}){ending}", printable(&place), cause.into_str());
@@ -204,9 +208,9 @@ impl SessionReader {
                 project: self.config.project_of(header, Some(path)),
                 store: self.config.labels_of(path),
             },
-            Origin::Sender(name) => SessionLabels {
+            Origin::Plugin { sender } => SessionLabels {
                 project: self.config.project_of(header, None),
-                store: StoreLabels(name.iter().map(|name| (SENDER_LABEL.into(), name.clone())).collect()),
+                store: StoreLabels(sender.iter().map(|name| (SENDER_LABEL.into(), name.clone())).collect()),
             },
         }
     }
@@ -295,7 +299,7 @@ impl SessionReader {
         let session = self.session.as_ref()?;
         let copy = match &self.origin {
             Origin::Log(path) => Some(PathKey::of(path.parent().unwrap_or(path))),
-            Origin::Sender(_) => None,
+            Origin::Plugin { .. } => None,
         };
         Some(SessionSnapshot {
             header: session.fold.header().clone(),

@@ -13,8 +13,8 @@ pub struct Meta {
     pub id: Name,
     pub count_from: Millis,
     pub created: Millis,
-    /// Whether the stores have been read to their end once.
-    pub caught_up: bool,
+    /// Whether any process, this one or an earlier one, has read the stores to their end.
+    pub has_ever_caught_up: bool,
     /// The database was restored or copied, and has had no commit since. Servers may know higher totals than it does.
     pub is_restored: bool,
     /// When the state last noticed that it was restored or copied.
@@ -40,7 +40,7 @@ impl Meta {
                 id: if is_copy { id_of_copy(&id, location) } else { id },
                 count_from: row.get("count_from")?,
                 created: row.get("created")?,
-                caught_up: row.get("caught_up")?,
+                has_ever_caught_up: row.get("caught_up")?,
                 is_restored: is_new_file || number("commits")?.unwrap_or(0) < location.commits,
                 generation: number("generation")?,
                 reads_past: number("reads_past")? == Some(1),
@@ -52,12 +52,12 @@ impl Meta {
 
     /// Writes it as that of the database in this location, and returns the number of the commit.
     pub(super) fn write(&self, database: &Connection, location: Location) -> rusqlite::Result<i64> {
-        let Self { id, count_from, created, caught_up, generation, reads_past, last_scrape, .. } = self;
+        let Self { id, count_from, created, has_ever_caught_up, generation, reads_past, last_scrape, .. } = self;
         execute(
             database,
             "UPDATE meta SET id = ?, count_from = ?, created = ?, caught_up = ?, generation = ?, reads_past = ?,
              last_scrape = ?",
-            (id.as_str(), count_from, created, caught_up, generation, reads_past, last_scrape),
+            (id.as_str(), count_from, created, has_ever_caught_up, generation, reads_past, last_scrape),
         )?;
         database
             .prepare_cached("UPDATE meta SET born = ?, location = ?, commits = max(commits, ?) + 1 RETURNING commits")?

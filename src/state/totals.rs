@@ -1,4 +1,4 @@
-//! The tables of totals with their first samples, and of the label values that have a place.
+//! The tables of totals with their first samples, and of the label values that the limiter has admitted.
 
 use rusqlite::{Connection, OptionalExtension};
 
@@ -75,7 +75,7 @@ pub fn end_first_sample(database: &Connection, series: &Series, consumer: Consum
     execute(database, "UPDATE totals SET awaited_by = awaited_by & ~? WHERE metric = ? AND labels = ?", row)
 }
 
-/// Writes which series were retired, and which label values gained or lost a place.
+/// Writes which series were retired, and which label values were admitted or evicted.
 pub fn write_limits(database: &Connection, changes: &SeriesChanges, now: Millis) -> rusqlite::Result<()> {
     for series in &changes.retired {
         let (metric, labels) = (series.metric.name, to_json(&series.labels));

@@ -41,8 +41,8 @@ pub struct Changes {
     pub roots: Vec<(PathKey, Millis)>,
     /// When the stores were last looked at, if that is to be written.
     pub last_look: Option<Millis>,
-    /// Whether the stores have now been read to their end.
-    pub caught_up: bool,
+    /// Whether this commit ends the catch-up, in which a process reads the logs that were there at its start.
+    pub ends_catch_up: bool,
     pub batches: VecDeque<(Queue, StoredBatch)>,
     pub spawns: Vec<SubagentSpawn>,
     /// The batches that leave the outbox, by id.
@@ -60,7 +60,7 @@ impl Changes {
             && self.finished_logs.is_empty()
             && self.roots.is_empty()
             && self.last_look.is_none()
-            && !self.caught_up
+            && !self.ends_catch_up
             && self.batches.is_empty()
             && self.spawns.is_empty()
             && self.deliveries.is_empty()
@@ -207,8 +207,8 @@ impl State {
         let changed = changed.collect::<Result<_, _>>()?;
         totals::write_limits(&transaction, series, now)?;
         let mut meta = meta.clone();
-        if changes.caught_up {
-            meta.caught_up = true;
+        if changes.ends_catch_up {
+            meta.has_ever_caught_up = true;
             if std::mem::take(&mut meta.reads_past) {
                 totals::start_at_totals(&transaction, &consumers)?;
             }

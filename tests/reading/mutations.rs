@@ -10,7 +10,7 @@ use crate::support::*;
 
 /// The times of the requests, and the session's figures.
 fn fold(lines: &[&str]) -> (Vec<i64>, Summary) {
-    let mut reader = SessionReader::new(CONFIG.clone(), Origin::Sender(None), Detail::Messages);
+    let mut reader = SessionReader::new(CONFIG.clone(), Origin::Plugin { sender: None }, Detail::Messages);
     let mut requests = Vec::new();
     let mut take = |batch: FactBatch| {
         Deltas::new(true).add(&batch.facts, &batch.header, &batch.labels, &CONFIG.prices);

@@ -119,7 +119,7 @@ proptest! {
     #[test]
     fn mutated_lines_are_folded_or_refused(log in any::<Index>(), seed in any::<u64>()) {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let mut reader = SessionReader::new(CONFIG.clone(), Origin::Sender(None), Detail::Messages);
+        let mut reader = SessionReader::new(CONFIG.clone(), Origin::Plugin { sender: None }, Detail::Messages);
         let mut requests = 0;
         let mut count = |batch: FactBatch| {
             Deltas::new(true).add(&batch.facts, &batch.header, &batch.labels, &CONFIG.prices);

@@ -66,11 +66,13 @@ fn read_batches(queue: &Receiver<Job>, mut sessions: Sessions, inbox: &Inbox, cl
     loop {
         match queue.recv_timeout(CLEANUP_INTERVAL) {
             Ok(Job::Batch { upload, token, reply }) => {
-                let (bytes, outcome) = sessions.take(&upload, clock.now(), |facts| inbox.count(facts));
+                let (bytes, outcome) = sessions.take(&upload, clock.now(), |facts| inbox.send_facts(facts));
                 lock(&token.rate_limiter).add(bytes, Instant::now());
                 // A sender that has given up waiting will send the batch again.
                 match outcome {
-                    Ok(Accepted { session, next_seq }) => inbox.show(session, move || drop(reply.send(Ok(next_seq)))),
+                    Ok(Accepted { session, next_seq }) => {
+                        inbox.send_gauges(session, move || drop(reply.send(Ok(next_seq))))
+                    }
                     Err(refusal) => drop(reply.send(Err(refusal))),
                 }
             }
@@ -98,7 +100,7 @@ async fn ingest(State(gateway): State<Arc<Gateway>>, headers: HeaderMap, body: B
             (status, outcome, reply)
         }
     };
-    gateway.inbox.increment(Series::of(IngestBatches { outcome }));
+    gateway.inbox.increment_own_counter(Series::of(IngestBatches { outcome }));
     let mut response = (status, [(CONTENT_TYPE, "application/json")], reply.to_string()).into_response();
     response.headers_mut().extend(match status {
         StatusCode::UNAUTHORIZED => Some((WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),

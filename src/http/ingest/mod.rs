@@ -1,6 +1,6 @@
 //! The gateway: it takes the sessions that the harness plugin sends, and reads them as it would their logs.
 //!
-//! `docs/gateway.md` describes the protocol.
+//! Its endpoint and its options are called `ingest`. `docs/gateway.md` describes the protocol.
 
 mod endpoint;
 mod rate_limiter;

@@ -59,7 +59,7 @@ impl Sessions {
         for session in self.open.values_mut() {
             session.reader.set_config(config.clone());
             if let Some(snapshot) = session.reader.snapshot(session.last_batch_at) {
-                inbox.show(snapshot, || ());
+                inbox.send_gauges(snapshot, || ());
             }
         }
         self.config = config;
@@ -96,7 +96,7 @@ impl Sessions {
         mut count: impl FnMut(FactBatch),
     ) -> Result<Accepted, Refusal> {
         let mut lines = lines(text);
-        let mut reader = SessionReader::new(self.config.clone(), Origin::Sender(sender), Detail::Counts);
+        let mut reader = SessionReader::new(self.config.clone(), Origin::Plugin { sender }, Detail::Counts);
         reader.push_line(lines.next().unwrap_or_default(), &mut count).map_err(invalid)?;
         let header = reader.header().cloned().ok_or_else(|| invalid(LineError::Header(DecodeError::NoHeader)))?;
         let first_seq = first_seq(lines.clone())?;
@@ -140,7 +140,7 @@ impl Sessions {
             now >= session.reader.ends_at(session.last_batch_at) && now - session.last_batch_at >= MIN_QUIET_TIME
         };
         for (_, mut session) in self.open.extract_if(|_, session| has_ended(session)) {
-            session.reader.finish(&mut |facts| inbox.count(facts));
+            session.reader.finish(&mut |facts| inbox.send_facts(facts));
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::metrics::recorder::{Counters, FactContext, Gauges, Subject};
 use crate::model::{Compaction, CompactionOutcome, ContextEvent, Fact, FactKind, PreparationOutcome, Trigger};
 use crate::session::{Lineage, Summary};
 
-pub const SUBJECT: Subject = Subject { metrics: METRICS, count, show };
+pub const SUBJECT: Subject = Subject { metrics: METRICS, count, set_gauges };
 
 metrics! {
     /// Summaries that have replaced part of the session's context.
@@ -75,7 +75,7 @@ fn count(counters: &mut Counters, fact: &Fact, _: FactContext) {
     }
 }
 
-fn show(gauges: &mut Gauges, session: &Summary, _: &Lineage) {
+fn set_gauges(gauges: &mut Gauges, session: &Summary, _: &Lineage) {
     gauges.set(SessionCompactions {}, session.totals.compactions);
     gauges.set(SessionReclaimed {}, session.totals.reclaimed_tokens);
 }

@@ -8,7 +8,7 @@ use crate::metrics::recorder::{Counters, FactContext, Gauges, Subject};
 use crate::model::{Category, Fact, FactKind, Name};
 use crate::session::{Lineage, Summary};
 
-pub const SUBJECT: Subject = Subject { metrics: METRICS, count, show };
+pub const SUBJECT: Subject = Subject { metrics: METRICS, count, set_gauges };
 
 metrics! {
     /// Tokens in the context now. What came after the last request is a first guess.
@@ -79,7 +79,7 @@ fn count(counters: &mut Counters, fact: &Fact, _: FactContext) {
     counters.add(SentGap { estimate: Direction::Low }, request.gap());
 }
 
-fn show(gauges: &mut Gauges, session: &Summary, lineage: &Lineage) {
+fn set_gauges(gauges: &mut Gauges, session: &Summary, lineage: &Lineage) {
     for (category, tokens) in session.tokens.iter() {
         gauges.set(Context { category }, tokens);
     }

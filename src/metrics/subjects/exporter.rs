@@ -143,7 +143,12 @@ fn count(counters: &mut Counters, fact: &Fact, _: FactContext) {
     }
 }
 
-pub(in crate::metrics) fn show(gauges: &mut Gauges, health: &Health, shown_sessions: usize, hidden_sessions: usize) {
+pub(in crate::metrics) fn set_gauges(
+    gauges: &mut Gauges,
+    health: &Health,
+    shown_sessions: usize,
+    hidden_sessions: usize,
+) {
     let build = BuildInfo::of_this_build();
     gauges.set(build, 1);
     gauges.set(Identity { id: text(&health.state_id) }, 1);

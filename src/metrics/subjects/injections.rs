@@ -5,7 +5,7 @@ use crate::metrics::recorder::{Counters, FactContext, Gauges, Subject};
 use crate::model::{Category, Fact, FactKind, MessageSource, Provenance};
 use crate::session::{Lineage, Summary};
 
-pub const SUBJECT: Subject = Subject { metrics: METRICS, count, show };
+pub const SUBJECT: Subject = Subject { metrics: METRICS, count, set_gauges };
 
 metrics! {
     /// Messages that the harness and its plugins have added to the session.
@@ -63,6 +63,6 @@ fn form(from: &Provenance) -> Text {
     text(from.form.as_deref().unwrap_or("none"))
 }
 
-fn show(gauges: &mut Gauges, session: &Summary, _: &Lineage) {
+fn set_gauges(gauges: &mut Gauges, session: &Summary, _: &Lineage) {
     gauges.set(SessionInjections {}, session.totals.injections);
 }

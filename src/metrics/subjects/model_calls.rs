@@ -5,7 +5,7 @@ use crate::metrics::recorder::{Counters, FactContext, Gauges, Subject};
 use crate::model::{Fact, FactKind};
 use crate::session::{Lineage, Summary};
 
-pub const SUBJECT: Subject = Subject { metrics: METRICS, count, show };
+pub const SUBJECT: Subject = Subject { metrics: METRICS, count, set_gauges };
 
 metrics! {
     /// Model switches in the session so far.
@@ -63,6 +63,6 @@ fn count(counters: &mut Counters, fact: &Fact, _: FactContext) {
     }
 }
 
-fn show(gauges: &mut Gauges, session: &Summary, _: &Lineage) {
+fn set_gauges(gauges: &mut Gauges, session: &Summary, _: &Lineage) {
     gauges.set(SessionSwitches {}, session.totals.model_switches);
 }

@@ -5,7 +5,7 @@ use crate::metrics::recorder::{Gauges, Subject};
 use crate::model::GraphStatus;
 use crate::session::{Lineage, Summary};
 
-pub const SUBJECT: Subject = Subject { metrics: METRICS, show, ..Subject::EMPTY };
+pub const SUBJECT: Subject = Subject { metrics: METRICS, set_gauges, ..Subject::EMPTY };
 
 metrics! {
     /// Items in the session's todo list. Absent before the first list.
@@ -33,7 +33,7 @@ metrics! {
         "Is a wake-up stuck?" => "min_over_time(dsh_graph_pending_wake[10m]) == 1";
 }
 
-fn show(gauges: &mut Gauges, session: &Summary, _: &Lineage) {
+fn set_gauges(gauges: &mut Gauges, session: &Summary, _: &Lineage) {
     for (status, count) in session.todos.iter().flat_map(|todos| todos.0) {
         gauges.set(Todos { status }, count);
     }

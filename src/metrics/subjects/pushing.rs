@@ -43,7 +43,7 @@ pub fn dropped(Queue { destination, signal }: Queue, cause: DropCause) -> Series
     Series::of(Dropped { destination, signal, cause })
 }
 
-pub(in crate::metrics) fn show(gauges: &mut Gauges, backlogs: &[(Destination, u64)]) {
+pub(in crate::metrics) fn set_gauges(gauges: &mut Gauges, backlogs: &[(Destination, u64)]) {
     for &(destination, bytes) in backlogs {
         gauges.set(Backlog { destination }, bytes);
     }

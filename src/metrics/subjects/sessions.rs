@@ -5,7 +5,7 @@ use crate::metrics::recorder::{Counters, FactContext, Gauges, Subject};
 use crate::model::{Fact, FactKind, SessionKind, StepOutcome};
 use crate::session::{Lineage, Summary};
 
-pub const SUBJECT: Subject = Subject { metrics: METRICS, count, show };
+pub const SUBJECT: Subject = Subject { metrics: METRICS, count, set_gauges };
 
 metrics! {
     /// Always 1, for a subagent. The root is the session at the top of its chain of delegation.
@@ -53,7 +53,7 @@ fn count(counters: &mut Counters, fact: &Fact, context: FactContext) {
     }
 }
 
-fn show(gauges: &mut Gauges, session: &Summary, lineage: &Lineage) {
+fn set_gauges(gauges: &mut Gauges, session: &Summary, lineage: &Lineage) {
     if let Some(root) = &lineage.root {
         gauges.set(SubagentInfo { root: text(root) }, 1);
     }

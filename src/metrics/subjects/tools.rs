@@ -5,7 +5,7 @@ use crate::metrics::recorder::{Counters, FactContext, Gauges, Subject};
 use crate::model::{Category, Fact, FactKind, MessageSource, ToolOutcome};
 use crate::session::{Lineage, Summary};
 
-pub const SUBJECT: Subject = Subject { metrics: METRICS, count, show };
+pub const SUBJECT: Subject = Subject { metrics: METRICS, count, set_gauges };
 
 metrics! {
     /// Tokens of each of the five largest tool schemas.
@@ -64,7 +64,7 @@ fn count(counters: &mut Counters, fact: &Fact, _: FactContext) {
     }
 }
 
-fn show(gauges: &mut Gauges, session: &Summary, _: &Lineage) {
+fn set_gauges(gauges: &mut Gauges, session: &Summary, _: &Lineage) {
     for tool in &session.largest_tools {
         gauges.set(LargestSchemas { tool: text(&tool.name) }, tool.tokens);
     }

@@ -7,7 +7,7 @@ use crate::metrics::recorder::{Counters, FactContext, Gauges, Subject};
 use crate::model::{Fact, FactKind, Purpose, TokenType};
 use crate::session::{Lineage, Summary};
 
-pub const SUBJECT: Subject = Subject { metrics: METRICS, count, show };
+pub const SUBJECT: Subject = Subject { metrics: METRICS, count, set_gauges };
 
 metrics! {
     /// What the session's priced calls have cost. Absent while none has a price.
@@ -88,7 +88,7 @@ fn count(counters: &mut Counters, fact: &Fact, context: FactContext) {
     }
 }
 
-fn show(gauges: &mut Gauges, session: &Summary, _: &Lineage) {
+fn set_gauges(gauges: &mut Gauges, session: &Summary, _: &Lineage) {
     gauges.set(SessionCost {}, session.totals.cost.known);
     gauges.set(SessionListCost {}, session.totals.cost.list);
 }
