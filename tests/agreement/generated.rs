@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::histories::Histories;
 use crate::outputs::{CATEGORIES, Shown, expect_on_page, page, page_messages, shown_tokens};
