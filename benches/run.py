@@ -10,12 +10,12 @@ from pathlib import Path
 
 from footprint import footprint
 from gateway import gateway
-from push import backfill, pushing
+from page import page
 from reading import reading, showing
 from serving import latency, scraping, soak, stored
 
-from page import page
 from plugin import plugin
+from push import backfill, pushing
 
 ALL = (reading, showing, stored, scraping, latency, soak, backfill, pushing, gateway, page, plugin, footprint)
 PARTS = {part.__name__: part for part in ALL}

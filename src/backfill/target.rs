@@ -157,7 +157,8 @@ impl Target {
         };
         bail!(
             "nothing was sent, because the server for {} holds backfilled series that this state has no record of. The \
-             past could count twice. Delete those series, and run this again:\n\n  {}\n\n{DELETION_NOTES}",
+             past could count twice. If you have just deleted them, wait until the server has dropped them. Otherwise \
+             delete those series, and run this again:\n\n  {}\n\n{DELETION_NOTES}",
             self.client.endpoint,
             ServerApi(&self.client).delete_command(check.sender, run)
         )

@@ -67,6 +67,11 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     if errors.is_empty() { Ok(printed.map(|()| ExitCode::SUCCESS)?) } else { Ok(ExitCode::FAILURE) }
 }
 
+/// Says why a result may be empty although there are logs.
+fn period(arguments: &Arguments) -> &'static str {
+    if arguments.since > 0 { " in the period of --since" } else { "" }
+}
+
 fn print_missing_prices(
     out: &mut impl Write,
     advice: &ConfigAdvice,
@@ -120,7 +125,7 @@ fn print_sessions(
     match (arguments.json, arguments.requests) {
         (true, false) => sessions.iter().try_for_each(|scanned| print_json(out, &scanned.summary)),
         (true, true) => sessions.iter().try_for_each(|scanned| print_requests(out, scanned)),
-        (false, _) if sessions.is_empty() => writeln!(out, "0 sessions"),
+        (false, _) if sessions.is_empty() => writeln!(out, "0 sessions{}", period(arguments)),
         (false, true) => {
             for (index, scanned) in sessions.iter().filter(|scanned| !scanned.gathered.is_empty()).enumerate() {
                 out.write_all(if index == 0 { b"" } else { b"\n" })?;
@@ -184,7 +189,7 @@ fn print_breakdown(
     let breakdown = lock(&breakdown);
     match arguments.json {
         true => breakdown.json_rows().iter().try_for_each(|row| print_json(out, row)),
-        false if breakdown.is_empty() => writeln!(out, "0 requests"),
+        false if breakdown.is_empty() => writeln!(out, "0 requests{}", period(arguments)),
         false => breakdown.write_table(out, &config.currency, Screen::of_stdout()),
     }
 }

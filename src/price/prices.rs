@@ -80,9 +80,9 @@ impl Prices {
         let pricing = match self.rates(route, time, 0).map(|rates| rates.source) {
             Some(PriceSource::Known) => return None,
             Some(PriceSource::List) => {
-                format!("like = \"{LIST}\"\nfactor = 1 # the share of the list price that you pay")
+                format!("like = \"{LIST}\"\nfactor = 1 # 0.8 means that you pay 80% of the list price")
             }
-            None => "# Replace each 0 with USD per million tokens.\ninput = 0\ncache_read = 0\noutput = 0".into(),
+            None => "# Replace each 0 with USD per million tokens, or the route counts as free.\ninput = 0\ncache_read = 0\noutput = 0".into(),
         };
         let provider = toml::Value::from(route.provider.as_str());
         let model = toml::Value::from(route.model.as_str());

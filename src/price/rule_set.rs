@@ -54,7 +54,8 @@ pub(super) fn check_unambiguous(rules: &[PriceRule]) -> Result<(), Error> {
         for model in &rule.models {
             let name = model.get_ref().text();
             if !seen.insert((provider, name, rule.start)) {
-                let message = format!("an earlier price for {name} on {provider} has the same `from`");
+                let message =
+                    format!("an earlier price for {name} on {provider} has the same `from`, or neither has one");
                 return Err(Error::new(model.span(), message));
             }
         }

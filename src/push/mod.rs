@@ -7,6 +7,7 @@ mod backlog;
 pub mod client;
 mod report;
 mod sender;
+mod server_errors;
 mod snapshot;
 mod worker;
 

@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use super::client::{Backoff, Client, REQUEST_BYTES, Rejection, SendResult};
+use super::server_errors::ServerErrors;
 use crate::encode::{BATCH_SPAN, Batch};
 use crate::model::{Clock, DropCause, HOUR, Millis};
 use crate::state::Delivery;
@@ -11,9 +12,6 @@ use crate::throttle::Throttle;
 
 /// Prometheus refuses samples that are older than about this.
 const OLD: Millis = HOUR;
-
-/// Old data is given up after so many answers of 500 from a server that took other data in between.
-const MAX_SERVER_ERRORS: u32 = 2;
 
 /// The rest has to wait.
 #[derive(Debug)]
@@ -54,8 +52,7 @@ pub struct Sender {
     failed_requests: u32,
     is_locked_out: bool,
     has_warned: bool,
-    has_sent_since_server_error: bool,
-    server_errors_for_old_data: u32,
+    server_errors: ServerErrors,
 }
 
 impl Sender {
@@ -68,8 +65,7 @@ impl Sender {
             failed_requests: 0,
             is_locked_out: false,
             has_warned: false,
-            has_sent_since_server_error: false,
-            server_errors_for_old_data: 0,
+            server_errors: ServerErrors::default(),
         }
     }
 
@@ -158,7 +154,7 @@ impl Sender {
             result => result,
         });
         self.failed_requests += u32::from(!matches!(result, SendResult::Accepted { .. }));
-        self.judge_server_error(result, is_old)
+        self.server_errors.judge(result, is_old)
     }
 
     /// Sends an empty request. `None` if the server looks at it.
@@ -171,29 +167,6 @@ impl Sender {
             }
             SendResult::Retryable { .. } => Some(result),
             _ => None,
-        }
-    }
-
-    /// Prometheus 2 answers 500 to old samples, however often they are sent. That shows as a server that takes fresh
-    /// data and keeps failing on the old.
-    fn judge_server_error(&mut self, result: SendResult, is_old: bool) -> SendResult {
-        match result {
-            SendResult::Retryable { message, is_server_error: true, after: None } if is_old => {
-                self.server_errors_for_old_data += u32::from(std::mem::take(&mut self.has_sent_since_server_error));
-                if self.server_errors_for_old_data > MAX_SERVER_ERRORS {
-                    return SendResult::Permanent { message, cause: Rejection::TooOld };
-                }
-                SendResult::Retryable { message, is_server_error: true, after: None }
-            }
-            SendResult::Accepted { .. } if !is_old => {
-                self.has_sent_since_server_error = true;
-                result
-            }
-            SendResult::Permanent { .. } => result,
-            SendResult::Accepted { .. } | SendResult::Retryable { .. } => {
-                self.server_errors_for_old_data = 0;
-                result
-            }
         }
     }
 }

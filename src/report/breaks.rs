@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use super::format;
 use super::table::{self, Cell, Column, Screen};
+use crate::model::BreakCause;
 use crate::price::Currency;
 use crate::session::{BreakGroup, Breaks};
 
@@ -41,6 +42,10 @@ pub fn break_table(out: &mut impl Write, breaks: &Breaks, currency: &Currency, s
     table::write(out, screen, columns, &groups.iter().copied().take(limit).map(row).collect::<Vec<_>>())?;
     if groups.len() > limit {
         writeln!(out, "… and {} that cost less", groups.len() - limit)?;
+    }
+    if groups.iter().any(|group| group.cause == BreakCause::Provider) {
+        let note = "provider: the prompt's start was unchanged, but the provider's cache missed.";
+        table::wrap(note, screen.width).iter().try_for_each(|line| writeln!(out, "{line}"))?;
     }
     Ok(())
 }

@@ -36,7 +36,7 @@ fn each_recorded_break_has_its_cause() {
         ],
         // From v3 a new prompt is appended, which breaks nothing, until a new series moves it to the front.
         "v3/prompt-change": [[5, "system", 9945], [10, "system", 9192 - 6848], [14, switch, 10_120], [16, switch, 10_685]],
-        "v4/prompt-change": [[5, "tools", 8563 - 640], [10, "system", 7252], [14, switch, 8608], [16, switch, 9244 - 640]],
+        "v4/prompt-change": [[5, "tools", 8563 - 640], [10, "system", 7252], [14, switch, 8576], [16, switch, 9216 - 640]],
         "v4/model-switch": [[4, switch, 7052], [9, switch, 9472], [11, switch, 9920 - 7040], [14, switch, 11_818 - 9536]],
         "v4/compaction": [
             [17, compaction, 12_832 - 5824], [27, compaction, 13_225 - 5824], [36, compaction, 13_689 - 5824],
