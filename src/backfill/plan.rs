@@ -13,10 +13,9 @@ use super::released::ReleasedFiles;
 use super::sampling::{is_money, shown_at};
 use super::start::StateStart;
 use crate::config::Config;
-use crate::fold::Detail;
 use crate::metrics::{Deltas, Series, Value};
-use crate::model::{Fact, Millis, SessionKey};
-use crate::session::{FactBatch, LogReader, SessionIndex, furthest_copy};
+use crate::model::{Fact, Millis, Name, SessionKey};
+use crate::session::{FactBatch, SessionIndex, furthest_first, read_copies};
 use crate::tail::{LogError, LogFile};
 
 /// Logs are read this many at a time and then counted in order, so that the same logs always give the same run.
@@ -24,7 +23,10 @@ pub const LOGS_AT_ONCE: usize = 32;
 
 pub struct PlannedSession {
     pub key: SessionKey,
-    pub log: LogFile,
+    /// The value of the `session` label.
+    pub label: Name,
+    /// Its copies, the furthest first.
+    pub logs: Vec<LogFile>,
     /// From this time on, `serve` counts the session.
     pub counted_from: Millis,
     /// Whether its store was there when the state started, so that an earlier version's backfill has read it.
@@ -48,7 +50,7 @@ impl Plan {
     pub fn first_counted_by_serve(&self, since: Millis) -> Option<Millis> {
         let first = |session: &PlannedSession| {
             let time = since.max(session.counted_from).max(session.key.created_at);
-            (time <= session.log.modified_ms()).then_some(time)
+            session.logs.iter().any(|log| time <= log.modified_ms()).then_some(time)
         };
         self.sessions.iter().filter_map(first).min()
     }
@@ -87,7 +89,7 @@ impl Planner<'_> {
             let count = |session: &PlannedSession| {
                 let new_parts = if session.is_from_start { &stretches[..] } else { &stretches[..1] };
                 let counted = SessionCounter::new(session, new_parts, times, config).read();
-                on_read(&session.log);
+                session.logs.iter().for_each(&on_read);
                 counted
             };
             let all_counted: Vec<_> = sessions.par_iter().map(count).collect();
@@ -104,7 +106,7 @@ impl Planner<'_> {
                     plan.differences.entry(difference).or_default().push(session.key.clone());
                 }
                 plan.newly_priced += usize::from(counted.priced_until > Millis::MIN);
-                plan.errors.extend(counted.error);
+                plan.errors.extend(counted.errors);
             }
             writers.iter_mut().try_for_each(|writer| writer.flush(record))?;
         }
@@ -115,15 +117,37 @@ impl Planner<'_> {
     fn find_sessions(&self, index: &SessionIndex) -> anyhow::Result<Plan> {
         let mut plan = Plan::default();
         for (key, session) in &index.sessions {
-            let (log, errors) = furthest_copy(session.logs.clone(), self.config);
+            let (logs, errors) = furthest_first(session.logs.clone(), self.config);
             plan.errors.extend(errors);
-            let Some(log) = log else { continue };
+            if logs.is_empty() {
+                continue;
+            }
             let (counted_from, is_from_start) = self.start.of_session(key, &session.logs)?;
             let parts = self.record.parts(key)?;
-            plan.sessions.push(PlannedSession { key: key.clone(), log, counted_from, is_from_start, parts });
+            let label = self.label(key, index)?;
+            plan.sessions.push(PlannedSession { key: key.clone(), label, logs, counted_from, is_from_start, parts });
         }
         plan.sessions.sort_by_key(|session| session.key.created_at);
         Ok(plan)
+    }
+
+    /// Of the sessions with one id, the first to be met has the plain label, and the others have a dated one.
+    ///
+    /// The state decides if `serve` has met any of them. Otherwise the earliest run does, and then the time of creation.
+    fn label(&self, key: &SessionKey, index: &SessionIndex) -> anyhow::Result<Name> {
+        if let Some(label) = self.start.session_label(key)? {
+            return Ok(label);
+        }
+        let order = |key: &SessionKey| {
+            let first_run = self.record.parts(key)?.iter().map(|part| part.run).min();
+            anyhow::Ok((first_run.unwrap_or(RunId::MAX), key.created_at))
+        };
+        for (other, _) in index.sessions.range(key.with_same_id()) {
+            if other != key && order(other)? < order(key)? {
+                return Ok(key.dated_label());
+            }
+        }
+        Ok(key.label())
     }
 }
 
@@ -152,7 +176,7 @@ struct Counted {
     /// The end of the facts whose missing price was filled in.
     priced_until: Millis,
     differences: Vec<String>,
-    error: Option<LogError>,
+    errors: Vec<LogError>,
 }
 
 /// Sorts the facts of one session into its recorded parts and new ones.
@@ -175,9 +199,8 @@ impl<'a> SessionCounter<'a> {
     }
 
     fn read(mut self) -> Counted {
-        let mut reader = LogReader::new(self.config.clone(), Detail::Counts);
-        let error = reader.read_once(&self.session.log, |batch| self.take(&batch)).err();
-        Counted { error, ..self.finish() }
+        let (_, errors) = read_copies(&self.session.logs, self.config, |batch| self.take(&batch));
+        Counted { errors, ..self.finish() }
     }
 
     /// The index of the part that a fact belongs to.
@@ -190,7 +213,7 @@ impl<'a> SessionCounter<'a> {
     }
 
     fn take(&mut self, batch: &FactBatch) {
-        self.last_activity = batch.last_activity;
+        self.last_activity = self.last_activity.max(batch.last_activity);
         let indices = Vec::from_iter(batch.facts.iter().map(|fact| (self.part_of(fact), &fact.route)));
         let mut rest = &batch.facts[..];
         for group in indices.chunk_by(|a, b| a == b) {
@@ -245,7 +268,7 @@ impl<'a> SessionCounter<'a> {
             shares: BTreeMap::new(),
             priced_until: Millis::MIN,
             differences: Vec::new(),
-            error: None,
+            errors: Vec::new(),
         };
         for (recorded, (now, share)) in self.session.parts.iter().zip(self.parts) {
             counted.differences.extend(recorded.differences(&now));

@@ -14,10 +14,9 @@ use super::sink::{Sink, as_backfilled};
 use crate::config::Config;
 use crate::encode::Batch;
 use crate::encode::otlp::ParentContext;
-use crate::fold::Detail;
 use crate::metrics::{RequestSamples, TimeSeries, session_gauges};
 use crate::model::{Fact, Millis, Name, Queue};
-use crate::session::{FactBatch, LogReader, SessionIndex, SessionSnapshot, SubagentSpawn};
+use crate::session::{FactBatch, SessionIndex, SessionSnapshot, SubagentSpawn, read_copies};
 use crate::tail::LogFile;
 
 /// What was sent.
@@ -62,7 +61,8 @@ impl RequestSender<'_> {
         let mut coverage = Coverage::default();
         let mut spawns: HashMap<Name, Vec<SubagentSpawn>> = HashMap::default();
         for sessions in sessions.chunks(LOGS_AT_ONCE) {
-            let read = |session: &PlannedSession| self.read(session).inspect(|_| on_read(&session.log));
+            let read =
+                |session: &PlannedSession| self.read(session).inspect(|_| session.logs.iter().for_each(&on_read));
             for read in sessions.par_iter().map(read).collect::<anyhow::Result<Vec<_>>>()? {
                 for spawn in read.spawns {
                     spawns.entry(spawn.session.id.clone()).or_default().push(spawn);
@@ -103,20 +103,19 @@ impl RequestSender<'_> {
         if !(has_lacking_part || may_be_parent || self.fills_gap) {
             return Ok(read);
         }
-        let mut reader = LogReader::new(self.config.clone(), Detail::Counts);
         let mut sent = Ok(());
-        let _ = reader.read_once(&session.log, |batch| {
+        let (snapshot, _) = read_copies(&session.logs, self.config, |batch| {
             if sent.is_ok() {
                 sent = self.take_facts(session, batch, &mut read);
             }
         });
         sent?;
-        if let Some(snapshot) = reader.session().snapshot(session.log.modified_ms()) {
+        if let Some(snapshot) = snapshot {
             self.sink.add_series(&self.final_gauges(session, &snapshot))?;
         }
         let requests = std::mem::take(&mut read.requests);
         read.coverage.requests = requests.len();
-        self.sink.add_series(&RequestSamples::time_series(&requests, &session.key.label()))?;
+        self.sink.add_series(&RequestSamples::time_series(&requests, &session.label))?;
         Ok(read)
     }
 
@@ -146,7 +145,7 @@ impl RequestSender<'_> {
         let label = latest_run.and_then(|id| self.run(id)).map(|run| &run.label);
         let mut samples = Vec::new();
         if self.times.contains(&time) && (label.is_some() || self.is_in_gap(session, time)) {
-            session_gauges(snapshot, &snapshot.header.key.label(), &self.index.lineage(&snapshot.header), &mut samples);
+            session_gauges(snapshot, &session.label, &self.index.lineage(&snapshot.header), &mut samples);
         }
         let time_series = samples.into_iter().map(|sample| TimeSeries {
             series: as_backfilled(sample.series, label),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::ensure;
 
-use crate::model::{Millis, SessionKey};
+use crate::model::{Millis, Name, SessionKey};
 use crate::state::{self, State, StateReader};
 use crate::tail::LogFile;
 
@@ -48,6 +48,12 @@ impl StateStart {
         let times: Result<Vec<_>, _> = logs.iter().map(|log| state.counted_from(key, &log.path)).collect();
         let earliest = times.map_err(|error| error.in_folder(&self.folder))?.into_iter().flatten().min();
         Ok(earliest.map_or((self.last_look, false), |time| (time, time <= self.time)))
+    }
+
+    /// See [`StateReader::session_label`].
+    pub fn session_label(&self, key: &SessionKey) -> Result<Option<Name>, state::ErrorInFolder> {
+        let Some(state) = &self.state else { return Ok(None) };
+        state.session_label(key).map_err(|error| error.in_folder(&self.folder))
     }
 
     /// Makes a new start the state's.

@@ -136,7 +136,7 @@ fn find(name: &str, logs: &[LogFile], mut errors: Vec<LogError>, config: &Arc<Co
             let list: String = keys.map(|key| format!("\n  {}", printable(&key.label()))).collect();
             bail!("{name:?} fits {count} sessions{}:{list}", if count > LISTED_CANDIDATES { ", such as" } else { "" });
         }
-        let log = index.sessions.pop_first().and_then(|(_, session)| furthest_copy(session.logs, config).0);
+        let log = index.sessions.pop_first().and_then(|(_, session)| furthest_copy(session.logs, config));
         (log.map(|log| read(log, config)), index.errors)
     };
     errors.extend(unreadable);

@@ -1,5 +1,7 @@
 //! What identifies a session, and where its requests go.
 
+use std::ops::RangeInclusive;
+
 use compact_str::format_compact;
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
@@ -50,6 +52,11 @@ impl SessionKey {
         } else {
             format_compact!("{id}@{created_at}")
         }
+    }
+
+    /// The keys of all sessions that have this one's id.
+    pub fn with_same_id(&self) -> RangeInclusive<Self> {
+        Self { created_at: Millis::MIN, ..self.clone() }..=Self { created_at: Millis::MAX, ..self.clone() }
     }
 
     /// Writes the fields by which `scan --json` names a session.

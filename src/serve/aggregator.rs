@@ -234,8 +234,7 @@ impl Aggregator {
     }
 
     fn new_session(&self, key: &SessionKey, origin: &Origin) -> Result<SessionRecord, Error> {
-        let created_at = |created_at| SessionKey { created_at, ..key.clone() };
-        let namesakes = created_at(Millis::MIN)..=created_at(Millis::MAX);
+        let namesakes = key.with_same_id();
         let from_root = match origin {
             Origin::Log(path) => self.roots.count_from(path),
             Origin::Plugin { .. } => None,

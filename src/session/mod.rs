@@ -24,7 +24,7 @@ pub use marks::Marks;
 pub use reader::{
     ACTIVE_FOR, FactBatch, LineError, Origin, SENDER_LABEL, SessionLabels, SessionReader, SessionSnapshot,
 };
-pub use scan::{Scan, Scanned, furthest_copy, latest_after, scan, scan_copies};
+pub use scan::{Scan, Scanned, furthest_copy, furthest_first, latest_after, read_copies, scan, scan_copies};
 pub use spawn::{Subagent, SubagentSpawn};
 pub use summary::{LargeTool, Progress, Summary};
 pub use totals::Totals;

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::log_reader::LogReader;
 use super::marks::Marks;
-use super::reader::FactBatch;
+use super::reader::{FactBatch, SessionSnapshot};
 use super::summary::Summary;
 use crate::config::Config;
 use crate::fold::Detail;
@@ -86,36 +86,48 @@ pub fn scan_copies<T: Default + Send>(
     Scan { sessions, errors, had_copies: false }
 }
 
-/// Reads the first log whole, and of the others what happened only there.
 fn read_session<T: Default>(
     mut logs: Vec<LogFile>,
     config: &Arc<Config>,
     gather: &impl Fn(&mut T, FactBatch),
 ) -> (Option<Scanned<T>>, Vec<LogError>) {
-    let log = logs.remove(0);
-    let copies = logs;
     let mut gathered = T::default();
+    let (snapshot, errors) = read_copies(&logs, config, |batch| gather(&mut gathered, batch));
+    let log = logs.remove(0);
+    (snapshot.map(|snapshot| Scanned { log, copies: logs, summary: Box::new(snapshot.summary), gathered }), errors)
+}
+
+/// Reads the first copy of a session whole, and of the others what happened only there. `sink` gets each fact once.
+///
+/// The snapshot is that of the first copy, with the totals of all.
+pub fn read_copies(
+    logs: &[LogFile],
+    config: &Arc<Config>,
+    mut sink: impl FnMut(FactBatch),
+) -> (Option<SessionSnapshot>, Vec<LogError>) {
+    let Some((log, copies)) = logs.split_first() else { return (None, Vec::new()) };
     let mut marks = Marks::default();
     let mut reader = LogReader::new(config.clone(), Detail::Counts);
-    let outcome = reader.read_once(&log, |batch| {
+    let outcome = reader.read_once(log, |batch| {
         if !copies.is_empty() {
             marks.advance(&batch.facts, batch.last_activity);
         }
-        gather(&mut gathered, batch);
+        sink(batch);
     });
     let mut errors = Vec::from_iter(outcome.err());
-    let Some(mut summary) = reader.summary().map(Box::new) else { return (None, errors) };
-    for copy in &copies {
+    let Some(mut summary) = reader.summary() else { return (None, errors) };
+    for copy in copies {
         let outcome = LogReader::new(config.clone(), Detail::Counts).read_once(copy, |mut batch| {
             let before = marks.clone();
             marks.advance(&batch.facts, batch.last_activity);
             batch.facts.retain(|fact| before.is_new(fact));
             batch.facts.iter().for_each(|fact| summary.totals.add(fact, &config.prices));
-            gather(&mut gathered, FactBatch { is_first: false, ..batch });
+            sink(FactBatch { is_first: false, ..batch });
         });
         errors.extend(outcome.err());
     }
-    (Some(Scanned { log, copies, summary, gathered }), errors)
+    let snapshot = reader.session().snapshot(log.modified_ms());
+    (snapshot.map(|snapshot| SessionSnapshot { summary, ..snapshot }), errors)
 }
 
 impl<T> Scanned<T> {
@@ -132,15 +144,20 @@ impl Scan<()> {
     }
 }
 
-/// Of the logs of one session, the one that got furthest, and the errors of the others.
-pub fn furthest_copy(mut copies: Vec<LogFile>, config: &Arc<Config>) -> (Option<LogFile>, Vec<LogError>) {
+/// The logs of one session, the furthest first. Those that give no session are left out, and their errors returned.
+pub fn furthest_first(copies: Vec<LogFile>, config: &Arc<Config>) -> (Vec<LogFile>, Vec<LogError>) {
     if copies.len() == 1 {
-        return (copies.pop(), Vec::new());
+        return (copies, Vec::new());
     }
     let Scan { mut sessions, mut errors, .. } = Scan::summaries(copies, config);
-    let furthest = sessions.pop().map(|scanned| scanned.log);
-    errors.retain(|error| furthest.as_ref().is_none_or(|log| log.path != error.path));
-    (furthest, errors)
+    let logs = sessions.pop().map_or_else(Vec::new, |scanned| scanned.logs());
+    errors.retain(|error| logs.iter().all(|log| log.path != error.path));
+    (logs, errors)
+}
+
+/// Of the logs of one session, the one that got furthest.
+pub fn furthest_copy(copies: Vec<LogFile>, config: &Arc<Config>) -> Option<LogFile> {
+    furthest_first(copies, config).0.into_iter().next()
 }
 
 /// The log with the latest event, if it has got further than `known`.

@@ -9,7 +9,7 @@ use super::location::Location;
 use super::meta::Meta;
 use super::outbox::{self, QueuedBatch};
 use super::{open, roots, sessions, spawns};
-use crate::model::{Millis, Queue, SessionKey};
+use crate::model::{Millis, Name, Queue, SessionKey};
 use crate::session::{Subagent, SubagentSpawn};
 
 /// A connection that cannot write. It sees what has been committed.
@@ -45,6 +45,17 @@ impl StateReader {
         match sessions::read(database, key)? {
             Some(session) => Ok(Some(session.count_from)),
             None => Ok(roots::earliest_above(log, |root| roots::read(database, root))?),
+        }
+    }
+
+    /// The `session` label that `serve` gives this session. `None` if it has met no session with that id.
+    pub fn session_label(&self, key: &SessionKey) -> Result<Option<Name>, Error> {
+        if open::format_version(&self.database)? < roots::SINCE_FORMAT {
+            return Ok(None);
+        }
+        match sessions::read(&self.database, key)? {
+            Some(session) => Ok(Some(session.label(key))),
+            None => Ok(sessions::last_among(&self.database, key.with_same_id())?.map(|_| key.dated_label())),
         }
     }
 

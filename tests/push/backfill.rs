@@ -113,6 +113,75 @@ fn a_log_that_ended_within_a_millisecond_is_completed() {
     assert_eq!(operator.backfill(&["--store", operator.host.path("whole").to_str().unwrap()]), 2.0);
 }
 
+/// Two copies of a session that share 5 requests, and then make 20 and, hours later, 30.
+fn diverged_copies() -> [Log; 2] {
+    let go_on = |mut log: Log, hours, requests| {
+        log.time = hours_ago(hours);
+        log.ask("hello");
+        (0..requests).for_each(|_| _ = log.call(usage(100, 0, 10)));
+        log.end_turn();
+        log
+    };
+    let shared = go_on(Log::at("synced", hours_ago(51)), 50, 5);
+    [go_on(shared.clone(), 49, 20), go_on(shared, 45, 30)]
+}
+
+#[test]
+fn copies_that_went_on_differently_count_each_branch_once() {
+    let [mut early, mut late] = diverged_copies();
+    for is_early_sent_first in [false, true] {
+        let operator = Operator::new();
+        let Operator { host, server } = &operator;
+        early.unwritten().write(&host.store());
+        if is_early_sent_first {
+            assert_eq!(operator.backfill(&[]), 25.0);
+        }
+        late.unwritten().write(&host.path("copy/sessions"));
+        for _ in 0..2 {
+            assert_eq!(operator.backfill(&["--store", host.path("copy").to_str().unwrap()]), 55.0);
+        }
+        let bars = server.points("dsh_request_number");
+        assert!(bars.len() == 55 && bars.is_sorted_by(|a, b| a.time < b.time), "{bars:?}");
+    }
+}
+
+#[test]
+fn a_branch_that_appears_within_what_was_sent_is_refused() {
+    let [mut early, mut late] = diverged_copies();
+    let operator = Operator::new();
+    late.write(&operator.host.store());
+    assert_eq!(operator.backfill(&[]), 35.0);
+    early.write(&operator.host.path("copy/sessions"));
+    let copy = operator.host.path("copy");
+    let output = operator.try_backfill(&operator.server.url, &["--store", copy.to_str().unwrap()]);
+    assert_eq!((output.status.code(), held(&operator.server, REQUESTS)), (Some(1), 35.0));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("more requests in the time that was sent"));
+}
+
+#[test]
+fn one_uuid_in_two_projects_gives_two_session_labels() {
+    const UUID: &str = "7f3a9c52-1b4e-4d08-9a67-0c5e2f8b31d4";
+    let (older, newer) = (hours_ago(50), hours_ago(50) + 1);
+    // The newer session keeps the plain label if a backfill or `serve` has met it first.
+    for (met_by, dated) in [("nobody", newer), ("backfill", older), ("serve", older)] {
+        let operator = Operator::new();
+        let Operator { host, server } = &operator;
+        host.work(Log::at(UUID, newer).with("cwd", "/srv/b"), if dated == newer { 2 } else { 3 });
+        match met_by {
+            "backfill" => _ = operator.backfill(&[]),
+            "serve" => drop(host.serve(&["--count-from=1h"], &[]).scrape()),
+            _ => {}
+        }
+        host.work(Log::at(UUID, older).with("cwd", "/srv/a"), if dated == older { 2 } else { 3 });
+        assert_eq!(operator.backfill(&[]), 5.0);
+        for (label, requests) in [(UUID.to_owned(), 3), (format!("{UUID}@{dated}"), 2)] {
+            let points = |metric| server.points(metric).into_iter().filter(|point| point.labels["session"] == label);
+            assert_eq!(points("dsh_request_number").count(), requests, "{label}, met by {met_by}");
+            assert_eq!(points("dsh_session_steps").next().unwrap().value, requests as f64);
+        }
+    }
+}
+
 #[test]
 fn periods_in_any_order_add_up() {
     let operator = Operator::new();

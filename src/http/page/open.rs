@@ -103,7 +103,7 @@ fn find(name: &str, logs: &[LogFile], sources: &Sources) -> Option<LogFile> {
     let loosest = if is_short_id(name) { NameMatch::Prefix } else { NameMatch::Id };
     let mut sessions = SessionIndex::named(logs, name, loosest).sessions;
     let (_, session) = sessions.pop_first().filter(|_| sessions.is_empty())?;
-    furthest_copy(session.logs, &sources.config).0
+    furthest_copy(session.logs, &sources.config)
 }
 
 /// The log as it is now. An upgrade puts a newer one into the same folder.
