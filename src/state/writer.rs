@@ -79,18 +79,36 @@ pub fn state_id(folder: &Path) -> Result<Name, Error> {
     }
 }
 
+/// Treats a state that only backfills have used as a new one, except that it never starts before they ended.
+///
+/// The events since then go to the next backfill. `serve` could show them only as a first sample, which is no growth.
+fn start_after_backfill(database: &mut Connection, count_from: Millis, now: Millis) -> rusqlite::Result<()> {
+    let transaction = database.transaction()?;
+    let changed = transaction.execute(
+        "UPDATE meta SET count_from = max(count_from, ?1), created = ?2
+         WHERE created = count_from + 1 AND count_from <= ?2 AND NOT caught_up AND NOT EXISTS (SELECT * FROM sessions)",
+        [count_from, now],
+    )?;
+    if changed > 0 {
+        transaction.execute("UPDATE roots SET count_from = max(count_from, ?)", [count_from])?;
+    }
+    transaction.commit()
+}
+
 impl State {
-    /// Opens or creates the state in this folder. Only a new one takes `count_from`.
+    /// Opens or creates the state in this folder. Only a new one takes `count_from`, or one that only backfills have
+    /// used, if they ended before that time.
     pub fn open(folder: &Path, count_from: Millis, outbox: OutboxConfig, now: Millis) -> Result<Self, Error> {
         let lock = open::lock(folder)?;
-        let database = open::database(folder, count_from, now)?;
+        let mut database = open::database(folder, count_from, now)?;
+        start_after_backfill(&mut database, count_from, now)?;
         Ok(Self { database, outbox, folder: folder.to_owned(), location: Location::of(folder), _lock: lock })
     }
 
     /// Creates the state, or moves its start up to `start` if nothing has been counted yet. Returns its start.
     pub fn postpone_start(folder: &Path, start: Millis) -> Result<Millis, Error> {
         let state = Self::open(folder, start, OutboxConfig::default(), start)?;
-        // With its start before its creation, the first `serve` takes what it finds for the past, and shows no burst.
+        // A start one millisecond before the creation marks the state for `start_after_backfill`.
         state.database.execute(
             "UPDATE meta SET count_from = ?1, created = ?1 + 1
              WHERE count_from <= ?1 AND NOT caught_up AND NOT EXISTS (SELECT * FROM sessions)",

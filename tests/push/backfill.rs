@@ -356,20 +356,25 @@ fn a_gap_gets_its_bars_and_nothing_is_counted_twice() {
 }
 
 #[test]
-fn the_first_serve_goes_on_where_the_last_backfill_ended() {
-    let (host, server) = (Host::new(), Receiver::new());
-    for (id, total) in [("a", 3.0), ("b", 6.0)] {
-        let end = host.work(Log::new(id), 3).time;
-        until(|| crate::support::now() > end);
-        assert!(host.backfill(&host.store(), &["--remote-write.url", &server.url]).status.success());
-        assert_eq!(held(&server, REQUESTS), total);
+fn the_events_between_a_backfill_and_the_first_serve_are_counted_once() {
+    // They go to the next backfill, unless `serve` is asked for the past.
+    for (flag, served) in [("--count-from=now", 0.0), ("--count-from=all", 2.0)] {
+        let operator = Operator::new();
+        let work = |id, requests| {
+            let end = operator.host.work(Log::new(id), requests).time;
+            until(|| crate::support::now() > end);
+        };
+        for (id, total) in [("a", 3.0), ("b", 6.0)] {
+            work(id, 3);
+            assert_eq!(operator.backfill(&[]), total);
+        }
+        work("between", 2);
+        let exporter = operator.host.serve(&[flag], &[]);
+        assert_eq!(exporter.scrape().sum(REQUESTS), served);
+        work("live", 1);
+        exporter.wait_until(REQUESTS, served + 1.0);
+        assert_eq!(operator.backfill(&[]), 8.0 - served);
     }
-    let end = host.work(Log::new("between"), 2).time;
-    until(|| crate::support::now() > end);
-    // It is a past, so it is not shown as a step from 0.
-    assert_eq!(host.serve(&[], &[]).scrape().sum("dsh_requests_total"), 2.0);
-    assert!(host.backfill(&host.store(), &["--remote-write.url", &server.url]).status.success());
-    assert_eq!(held(&server, REQUESTS), 6.0);
 }
 
 #[test]
