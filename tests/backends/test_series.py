@@ -1,6 +1,7 @@
 """The growth that real servers hold is the truth, whatever the operator does."""
 
 import contextlib
+import copy
 import itertools
 import math
 import shutil
@@ -14,6 +15,7 @@ from support import EXPORTER, ROOT, clean_environment, free_port, run, wait_for
 from support.process import Process
 from support.sessions import Session
 
+HOUR = 3600
 FAST = "--web.scrape-interval=1s"
 
 # Longer than a first sample is shown at that interval.
@@ -106,8 +108,8 @@ def test_three_scrapers_see_every_request_once_through_an_operators_history(lab)
     expect(servers, 35)
 
     # The glob gains a match with a past, and one turn is stamped eight hours ahead.
-    Session(lab.folder / "homes/second", age=3600, project="killed").request(290)
-    session.age = -8 * 3600
+    Session(lab.folder / "homes/second", age=HOUR, project="killed").request(290)
+    session.age = -8 * HOUR
     session.request()
     session.age = 0
     session.request(20)
@@ -150,14 +152,60 @@ def test_a_pushed_past_and_a_copied_state_add_no_growth(lab):
     expect(servers, 100)
 
     original.stop()
-    copy = shutil.copytree(lab.state, lab.folder / "copy")
+    copied = shutil.copytree(lab.state, lab.folder / "copy")
     original.start()
-    lab.exporter(*push, state=copy, store=lab.folder / "elsewhere")
+    lab.exporter(*push, state=copied, store=lab.folder / "elsewhere")
     wait_for_generations(servers, 1)
     session.request()
     expect(servers, 101)
     assert prometheus.value("count(count by (instance) (dsh_requests_total))") == 2
     assert prometheus.value("sum(resets(dsh_requests_total[1h]))") == 0
+
+
+def diverge(homes, ages):
+    """Two copies of a session that share 5 requests, and then make 20 and 30. Each of the three has an age."""
+    early = Session(homes / "early/sessions", age=ages[0]).request(5)
+    late = copy.copy(early)
+    late.path = homes / "late" / early.path.relative_to(homes / "early")
+    shutil.copytree(early.path.parent, late.path.parent)
+    early.age, late.age = ages[1:]
+    early.request(20)
+    late.request(30)
+
+
+def test_each_branch_counts_once_before_and_after_the_first_serve(lab):
+    homes = lab.folder / "homes"
+    diverge(homes, ages=(5 * HOUR, 4 * HOUR, HOUR))
+    prometheus = lab.prometheus(out_of_order="1y")
+    push = ["--remote-write.url", prometheus.write_url]
+    backfill = [EXPORTER, "backfill", "--store", homes / "*", "--state-dir", lab.state, *push]
+    run(*backfill, env=clean_environment())
+    Session(homes / "early/sessions").request(2)
+
+    exporter = lab.exporter(*push, "--push.interval=1s", store=homes / "*")
+    wait_for(lambda: exporter.total("dsh_exporter_ready"))
+    diverge(homes, ages=(0, -HOUR, -4 * HOUR))
+    expect([prometheus], 55)
+    run(*backfill, env=clean_environment())
+    wait_for(lambda: growth(prometheus, where='origin="backfill"') == 57)
+
+
+def test_a_state_that_was_created_while_the_clock_was_ahead_counts_once_it_is_right(lab):
+    exporter = lab.exporter(FAST)
+    wait_for(lambda: exporter.total("dsh_exporter_ready"))
+    exporter.stop()
+    with contextlib.closing(sqlite3.connect(lab.state / "state.db")) as database, database:
+        for table, column in [
+            ("meta", "count_from"),
+            ("meta", "created"),
+            ("meta", "last_look"),
+            ("roots", "count_from"),
+        ]:
+            database.execute(f"UPDATE {table} SET {column} = {column} + ?", [8 * HOUR * 1000])
+    prometheus = lab.prometheus(scrape=[exporter.start()])
+    wait_for(lambda: prometheus.value("dsh_exporter_ready"))
+    Session(lab.store).request(5)
+    expect([prometheus], 5)
 
 
 def test_the_requests_that_a_gateway_acknowledged_arrive_after_a_kill(lab):

@@ -128,7 +128,7 @@ fn diverged_copies() -> [Log; 2] {
 
 #[test]
 fn copies_that_went_on_differently_count_each_branch_once() {
-    let [mut early, mut late] = diverged_copies();
+    let [early, late] = diverged_copies();
     for is_early_sent_first in [false, true] {
         let operator = Operator::new();
         let Operator { host, server } = &operator;
@@ -233,6 +233,15 @@ fn a_changed_label_is_refused_until_each_server_has_started_over() {
     let sent = second.all().len();
     assert!(operator.try_backfill(&second.url, &[]).status.success());
     assert_eq!(second.all().len(), sent);
+}
+
+#[test]
+fn an_added_store_label_is_refused() {
+    let operator = Operator::new();
+    operator.host.work(Log::at("a", hours_ago(50)), 3);
+    assert_eq!(operator.backfill(&[]), 3.0);
+    operator.configure(&format!("[[store]]\npath = '{}'\nlabels.team = 'web'", operator.host.store().display()));
+    assert!(operator.is_refused().contains(r#"team="web""#));
 }
 
 #[test]
