@@ -15,7 +15,12 @@ def live(tmp_path_factory):
         prometheus = lab.prometheus(scrape=[lab.exporter("--web.scrape-interval", interval)], interval=interval)
         wait_for(lambda: prometheus.value("dsh_exporter_ready"))
         harness = lab.harness("compaction", pace=0.2).finish()
-        yield prometheus, harness.expected("sessions"), harness.expected("requests")
+        sessions, requests = harness.expected("sessions"), harness.expected("requests")
+        # The harness knows only its estimate, so the measured sizes come from `scan`.
+        for expected, scanned in zip(sessions + requests, lab.scan() + lab.scan("--requests"), strict=True):
+            assert scanned["context"] == expected["context"]
+            expected["measured"] = scanned["measured"]
+        yield prometheus, sessions, requests
 
 
 def test_every_request_is_a_bar_of_its_own(live):
@@ -33,7 +38,7 @@ def test_every_request_is_a_bar_of_its_own(live):
         bars = [
             (number, time, contexts[time]) for time, _, number in prometheus.samples(f"dsh_request_number{selector}")
         ]
-        assert bars == [(request["request"], request["time"], request["context"]) for request in requests]
+        assert bars == [(request["request"], request["time"], request["measured"]) for request in requests]
         assert len(contexts) == len(requests)
         return True
 
@@ -45,7 +50,7 @@ def test_counters_and_gauges_equal_the_harness_totals(live):
     prometheus, (session,), requests = live
     sent = Counter()
     for request in requests:
-        sent.update(request["context"])
+        sent.update(request["measured"])
 
     def has_the_totals():
         assert prometheus.value("sum(dsh_requests_total)") == session["requests"]
@@ -55,7 +60,7 @@ def test_counters_and_gauges_equal_the_harness_totals(live):
         assert prometheus.values("sum by (category) (dsh_context_sent_tokens_total)", "category") == sent
         assert prometheus.value('sum(dsh_context_compactions_total{outcome="completed"})') == session["compactions"]
         assert prometheus.value("sum(dsh_context_prunes_total)") == session["prunes"]
-        assert prometheus.values("dsh_context_tokens", "category") == session["context"]
+        assert prometheus.values("dsh_context_tokens", "category") == session["measured"]
         assert prometheus.value("dsh_context_window_tokens") == session["window"]
         assert prometheus.value("dsh_context_projected_tokens") == session["projected"]
         return True
