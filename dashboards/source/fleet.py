@@ -17,9 +17,12 @@ def now(metric: str) -> str:
     return select(metric, SCOPE, 'origin=""')
 
 
+ACTIVE = now("dsh_session_last_activity_timestamp_seconds")
 PRESSURE = now("dsh_context_pressure_ratio")
 # Where a path has no stale markers, the series of a former model lingers for a few minutes.
-ROUTE = f"group by (session, model) (topk by (session) (1, timestamp({now('dsh_context_info')})))"
+LATEST_ROUTE = f"topk by (session) (1, timestamp({now('dsh_context_info')}))"
+# VictoriaMetrics' timestamp() also finds a session that has just ended.
+ROUTE = f"group by (session, model) ({LATEST_ROUTE} and on (session) {ACTIVE})"
 
 
 def stats() -> list[stat.Panel]:
@@ -53,8 +56,7 @@ def stats() -> list[stat.Panel]:
 
 def next_to_compact() -> table.Panel:
     forecast = f"min by (session) ({now('dsh_context_requests_until_compaction')})"
-    active = now("dsh_session_last_activity_timestamp_seconds")
-    resting = f"(time() - {active} > 120 and {now('dsh_session_turn_open')} == 0)"
+    resting = f"(time() - {ACTIVE} > 120 and {now('dsh_session_turn_open')} == 0)"
     # Sessions at rest come after those at work, and those without a forecast come last, by their pressure.
     rank = (
         f"(({forecast} + 1e9 and on (session) {resting}) or {forecast}"
@@ -70,7 +72,7 @@ def next_to_compact() -> table.Panel:
 
     cost = session_cost(gauge)
     context = f"sum by (session) (max by (session, category) ({now('dsh_context_tokens')}))"
-    activity = f"max by (session, project, instance) ({active})"
+    activity = f"max by (session, project, instance) ({ACTIVE})"
     return panels.listing(
         "Next to be compacted",
         f"The {ROWS} active sessions nearest to compaction, by a forecast of their requests left. Those at rest "
