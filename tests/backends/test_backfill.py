@@ -133,7 +133,15 @@ def test_later_runs_add_what_is_missing_and_nothing_else(lab, name):
 
 
 @pytest.mark.parametrize("name", ["prometheus", "victoria"])
-def test_after_a_changed_label_the_printed_command_lets_it_start_over(lab, name):
+@pytest.mark.parametrize(
+    ("change", "label"),
+    [
+        ("[[project]]\npattern = '/srv/shop'\nname = 'retail'", 'project="retail"'),
+        ("[[store]]\npath = 'store'\nlabels = { team = 'payments' }", 'team="payments"'),
+    ],
+    ids=["project", "store"],
+)
+def test_after_a_changed_label_the_printed_command_lets_it_start_over(lab, name, change, label):
     if name == "victoria":
         server = lab.victoria_metrics()
     else:
@@ -144,9 +152,10 @@ def test_after_a_changed_label_the_printed_command_lets_it_start_over(lab, name)
     succeeds(lab, server)
     arrives(server, 60)
 
-    config.write_text("[[project]]\npattern = '/srv/shop'\nname = 'retail'")
+    config.write_text(change)
     refusal = is_refused(lab, server, "--config", config)
-    assert 'now {project="retail"}' in refusal
+    assert re.search(rf"now {{[^}}]*{label}", refusal), refusal
+    assert growth(server) == pytest.approx(60, rel=0.02)
     assert "no record" in is_refused(lab, server, "--config", config, "--start-over")
 
     if name == "prometheus":
@@ -159,7 +168,7 @@ def test_after_a_changed_label_the_printed_command_lets_it_start_over(lab, name)
 
     wait_for(is_deleted)
     succeeds(lab, server, "--config", config, "--start-over")
-    arrives(server, 60, where='project="retail"')
+    arrives(server, 60, where=label)
     assert growth(server) == pytest.approx(60, rel=0.02)
 
 

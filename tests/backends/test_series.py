@@ -4,15 +4,18 @@ import contextlib
 import copy
 import itertools
 import math
+import pathlib
+import re
 import shutil
 import signal
+import socket
 import sqlite3
 import sys
 import time
 import uuid
 
 from support import EXPORTER, ROOT, clean_environment, free_port, run, wait_for
-from support.process import Process
+from support.process import PATIENCE, Process
 from support.sessions import Session
 
 HOUR = 3600
@@ -160,6 +163,61 @@ def test_a_pushed_past_and_a_copied_state_add_no_growth(lab):
     expect(servers, 101)
     assert prometheus.value("count(count by (instance) (dsh_requests_total))") == 2
     assert prometheus.value("sum(resets(dsh_requests_total[1h]))") == 0
+
+
+def test_throwaway_projects_in_an_outage_all_count(lab):
+    config = lab.folder / "config.toml"
+    config.write_text("[limits]\nprojects = 10")
+    exporter = lab.exporter(FAST, "--config", config)
+    prometheus = lab.prometheus(scrape=[exporter])
+    wait_for(lambda: prometheus.value("count_over_time(dsh_exporter_ready[1m]) > 2"))
+
+    def work(numbers):
+        for number in numbers:
+            Session(lab.store, project=f"ci-{number}").request()
+        wait_for(lambda: exporter.total("dsh_requests_total") == numbers.stop)
+
+    with away([prometheus]):
+        # A scrape that was on its way must not be the first to carry the new projects.
+        time.sleep(1)
+        work(range(100))
+        # Twenty minutes pass for the projects, so they have been idle for long enough to lose their places.
+        exporter.stop()
+        with contextlib.closing(sqlite3.connect(lab.state / "state.db")) as database, database:
+            age = "UPDATE label_values SET first_used = first_used - :outage, last_used = last_used - :outage"
+            database.execute(age, {"outage": 20 * 60 * 1000})
+        exporter.start()
+        work(range(100, 200))
+    expect([prometheus], 200)
+    assert prometheus.value("count(dsh_requests_total)") == 11
+
+
+def test_clients_that_read_nothing_of_a_large_answer_leave_memory_bounded(lab):
+    clients, mib = 120, 1 << 20
+    # Long labels make the answer large with few series, which a debug build renders sooner.
+    labels = ", ".join(f"label_{number} = '{'x' * 120}'" for number in range(10))
+    config = lab.folder / "config.toml"
+    config.write_text(f"[[store]]\npath = '{lab.store}'\nlabels = {{ {labels} }}")
+    for number in range(50):
+        Session(lab.store, project=f"project-{number}").request()
+    exporter = lab.exporter("--config", config, "--count-from=all")
+    assert exporter.total("dsh_requests_total") == 50
+    assert len(exporter.metrics()) * clients > 400 * mib
+
+    def peak_memory():
+        status = pathlib.Path(f"/proc/{exporter.child.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s+(\d+) kB", status)[1]) * 1024
+
+    before = peak_memory()
+    host, port = exporter.address.split(":")
+    with contextlib.ExitStack() as stack:
+        connections = [stack.enter_context(socket.create_connection((host, port), PATIENCE)) for _ in range(clients)]
+        for connection in connections:
+            connection.sendall(f"GET /metrics HTTP/1.1\r\nHost: {exporter.address}\r\n\r\n".encode())
+        for connection in connections:
+            assert connection.recv(12, socket.MSG_PEEK) == b"HTTP/1.1 200"
+        assert exporter.total("dsh_requests_total") == 50
+        assert peak_memory() - before < 250 * mib
 
 
 def diverge(homes, ages):
