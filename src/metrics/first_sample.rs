@@ -63,5 +63,7 @@ pub struct FirstSample {
 pub struct Total {
     pub series: Series,
     pub value: Value,
+    /// The part of the value that is from before the state was restored or copied.
+    pub baseline: Value,
     pub first_sample: Option<FirstSample>,
 }

@@ -58,6 +58,8 @@ pub struct Registry {
     /// The bytes that wait for each destination.
     pub backlogs: Vec<(Destination, u64)>,
     totals: HashMap<Series, Value>,
+    /// Those baselines that are not 0.
+    baselines: HashMap<Series, Value>,
     awaited: HashMap<Series, Awaited>,
     generation: Option<Name>,
     sessions: HashMap<SessionKey, Arc<ActiveSession>>,
@@ -78,6 +80,7 @@ impl Registry {
             health: Health::default(),
             backlogs: Vec::new(),
             totals: HashMap::default(),
+            baselines: HashMap::default(),
             awaited: HashMap::default(),
             generation,
             sessions: HashMap::default(),
@@ -95,7 +98,10 @@ impl Registry {
     }
 
     /// Shows a committed total. Only a series that is not shown yet comes with a first sample.
-    pub fn publish(&mut self, Total { series, value, first_sample }: Total, now: Millis) {
+    pub fn publish(&mut self, Total { series, value, baseline, first_sample }: Total, now: Millis) {
+        if !baseline.is_zero() {
+            self.baselines.insert(series.clone(), baseline);
+        }
         if let Some(first_sample) = first_sample {
             self.awaited.insert(series.clone(), Awaited { first_sample, published_at: now, scraped_at: None });
         }
@@ -104,6 +110,7 @@ impl Registry {
 
     pub fn retire(&mut self, series: &Series) {
         self.totals.remove(series);
+        self.baselines.remove(series);
         self.awaited.remove(series);
     }
 
@@ -206,7 +213,7 @@ impl Registry {
     pub fn peek(&self, now: Millis) -> Vec<Sample> {
         let mut samples = self.gauges(now);
         let totals = self.totals.iter().filter(|(series, _)| Consumer::Scrapers.takes(series));
-        samples.extend(totals.map(|(series, value)| self.sample(series, value)));
+        samples.extend(totals.map(|(series, value)| self.with_generation(series, value)));
         self.slots.clone().scrape(now, |key| urgency(&self.sessions, key), &mut samples);
         samples
     }
@@ -222,8 +229,18 @@ impl Registry {
         })
     }
 
-    /// A total as it is exported. In a state that was restored or copied, it has the label `generation`.
+    /// A total as a consumer gets it. A new generation starts at 0, since VictoriaMetrics takes a small first value
+    /// for growth.
     pub fn sample(&self, series: &Series, value: &Value) -> Sample {
+        let mut sample = self.with_generation(series, value);
+        if let Some(baseline) = self.baselines.get(series) {
+            sample.value.subtract(baseline);
+        }
+        sample
+    }
+
+    /// In a state that was restored or copied, a total has the label `generation`.
+    fn with_generation(&self, series: &Series, value: &Value) -> Sample {
         let mut series = series.clone();
         series.labels.extend(self.generation.clone().map(|value| (Name::const_new(GENERATION_LABEL), value)));
         Sample { series, value: value.clone(), time: None }

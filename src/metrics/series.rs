@@ -65,6 +65,12 @@ impl Value {
         self.buckets.iter_mut().zip(&other.buckets).for_each(|(bucket, more)| *bucket += more);
     }
 
+    /// Takes away an earlier value of the same series.
+    pub fn subtract(&mut self, earlier: &Self) {
+        self.number -= earlier.number;
+        self.buckets.iter_mut().zip(&earlier.buckets).for_each(|(bucket, less)| *bucket -= less);
+    }
+
     /// The number of observations.
     pub fn count(&self) -> u64 {
         self.buckets.iter().sum()

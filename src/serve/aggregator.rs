@@ -82,8 +82,8 @@ impl Aggregator {
             meta.reads_past |= meta.count_from < meta.created;
         } else if meta.is_restored {
             tracing::warn!(
-                "the state was restored or copied. It keeps its totals, and shows them as new series with the label \
-                 generation=\"{now}\""
+                "the state was restored or copied. It keeps its totals, and servers get their growth as new series \
+                 with the label generation=\"{now}\""
             );
             meta.generation = Some(now);
             meta.reads_past = true;

@@ -6,8 +6,12 @@ use rusqlite_migration::{M, Migrations};
 use super::error::Error;
 
 /// Add a file for any change to the tables or to what their values mean. Never edit one that was released.
-const STEPS: &[&str] =
-    &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql"), include_str!("migrations/3.sql")];
+const STEPS: &[&str] = &[
+    include_str!("migrations/1.sql"),
+    include_str!("migrations/2.sql"),
+    include_str!("migrations/3.sql"),
+    include_str!("migrations/4.sql"),
+];
 
 pub const FORMAT_VERSION: i32 = STEPS.len() as i32;
 

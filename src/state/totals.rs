@@ -11,13 +11,14 @@ const KEEP_RETIRED_FOR: Millis = 90 * DAY;
 
 /// The totals that are shown, each with the time at which it was last added to.
 pub fn read(database: &Connection) -> rusqlite::Result<Vec<(Total, Millis)>> {
-    let query = "SELECT metric, labels, amount, touched, first_amount, awaited_by FROM totals WHERE NOT retired";
+    let query = "SELECT metric, labels, amount, touched, first_amount, awaited_by, baseline
+                 FROM totals WHERE NOT retired";
     let rows = all_rows(database, query, [], |row| {
         let Some((series, value)) = series_value(row)? else { return Ok(None) };
         let awaited_by = Consumers(row.get(5)?);
         let first_sample =
             if awaited_by.is_empty() { None } else { Some(FirstSample { value: from_json(row, 4)?, awaited_by }) };
-        Ok(Some((Total { series, value, first_sample }, row.get(3)?)))
+        Ok(Some((Total { series, value, baseline: from_json(row, 6)?, first_sample }, row.get(3)?)))
     })?;
     Ok(rows.into_iter().flatten().collect())
 }
@@ -37,16 +38,19 @@ pub fn add(
     now: Millis,
 ) -> rusqlite::Result<Total> {
     let (metric, labels) = (series.metric.name, to_json(&series.labels));
-    let mut read = database.prepare_cached("SELECT amount, retired FROM totals WHERE metric = ? AND labels = ?")?;
-    let found = read.query_row((metric, &labels), |row| Ok((from_json(row, 0)?, row.get(1)?))).optional()?;
-    let (before, is_new) = found.unwrap_or((Value::default(), true));
+    let mut read =
+        database.prepare_cached("SELECT amount, baseline, retired FROM totals WHERE metric = ? AND labels = ?")?;
+    let found = read
+        .query_row((metric, &labels), |row| Ok((from_json(row, 0)?, from_json(row, 1)?, row.get(2)?)))
+        .optional()?;
+    let (before, baseline, is_new) = found.unwrap_or((Value::default(), Value::default(), true));
     let mut value = before.clone();
     value.add(addition);
     let write = "INSERT INTO totals (metric, labels, amount, touched, retired) VALUES (?1, ?2, ?3, ?4, 0)
                  ON CONFLICT DO UPDATE SET amount = ?3, touched = ?4, retired = 0";
     execute(database, write, (metric, &labels, to_json(&value), now))?;
     let first_sample = is_new.then(|| start_at(database, series, before, consumers)).transpose()?;
-    Ok(Total { series: series.clone(), value, first_sample })
+    Ok(Total { series: series.clone(), value, baseline, first_sample })
 }
 
 /// Makes every series start anew, at its total.
@@ -55,6 +59,11 @@ pub fn start_at_totals(database: &Connection, consumers: &[Consumer]) -> rusqlit
         start_at(database, &series, value, consumers)?;
     }
     Ok(())
+}
+
+/// Makes each total the baseline of its series. That includes retired series, since they may return.
+pub fn set_baselines(database: &Connection) -> rusqlite::Result<()> {
+    execute(database, "UPDATE totals SET baseline = amount", [])
 }
 
 fn start_at(

@@ -229,6 +229,9 @@ impl State {
             meta.has_ever_caught_up = true;
             if std::mem::take(&mut meta.reads_past) {
                 totals::start_at_totals(&transaction, &consumers)?;
+                if meta.generation.is_some() {
+                    totals::set_baselines(&transaction)?;
+                }
             }
         }
         let number = meta.write(&transaction, self.location)?;

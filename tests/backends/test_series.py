@@ -14,6 +14,7 @@ import sys
 import time
 import uuid
 
+import pytest
 from support import EXPORTER, ROOT, clean_environment, free_port, run, wait_for
 from support.process import PATIENCE, Process
 from support.sessions import Session
@@ -143,6 +144,29 @@ def test_three_scrapers_see_every_request_once_through_an_operators_history(lab)
         run(*command, env=clean_environment())
     scanned = sum(row["requests"] for row in lab.scan(store=homes))
     wait_for(lambda: growth(prometheus, where='job="dsh-exporter"') == scanned + 1)
+
+
+def test_victoria_metrics_does_not_count_small_totals_again_after_a_restore(lab):
+    port = free_port()
+    scraped, pushed = servers = [lab.victoria_metrics(scrape=[f"127.0.0.1:{port}"]), lab.victoria_metrics()]
+    exporter = lab.exporter(FAST, "--push.interval=1s", "--remote-write.url", pushed.write_url, port=port)
+    wait_for(lambda: scraped.value("dsh_exporter_ready"))
+    session = Session(lab.store).request(5)
+    expect(servers, 5)
+    backup = back_up(lab)
+    exporter.stop()
+    shutil.copyfile(backup, lab.state / "state.db")
+    exporter.start()
+    wait_for_generations(servers, 1)
+    session.request(2)
+    expect(servers, 7)
+
+    cost = sum(row["cost_usd"] for row in lab.scan())
+    truths = {"dsh_requests_total": 7, "dsh_cost_usd_total": cost, "dsh_model_latency_seconds_count": 7}
+    for server, (metric, truth) in itertools.product(servers, truths.items()):
+        query = f"sum(increase({metric}[1h]))"
+        wait_for(lambda server=server, query=query, truth=truth: (server.value(query) or 0) > truth * 0.999)
+        assert server.value(query) == pytest.approx(truth), metric
 
 
 def test_a_pushed_past_and_a_copied_state_add_no_growth(lab):

@@ -115,20 +115,23 @@ fn a_restored_backup_never_shows_its_old_totals() {
 
     let restored = Site { store: site.store.clone(), ..backup };
     let exporter = Exporter::spawn(&mut restored.command(&[]));
-    let first_shown = wait_for(|| exporter.scrape().select(REQUESTS).first().map(|total| total.value).ok_or("".into()));
+    let first_shown = wait_for(|| exporter.look().select(REQUESTS).first().map(|total| total.value).ok_or("".into()));
     assert_eq!(first_shown, 3003.0);
 }
 
 #[test]
-fn a_series_from_after_the_backup_does_not_return_to_0_but_a_later_one_starts_there() {
+fn a_series_from_after_the_backup_and_a_later_one_start_at_0_in_the_new_generation() {
     let (site, backup) = (used_site(), Site::new());
     fs::create_dir(&backup.state).unwrap();
     site.database().execute("VACUUM INTO ?", [backup.state.join("state.db").to_str()]).unwrap();
     let restored = Site { store: site.store.clone(), ..backup };
-    for (project, first_shown) in [("since", 2.0), ("later", 0.0)] {
+    for project in ["since", "later"] {
         site.work(&mut Log::new(project).with("cwd", project), 2);
         let (mut exporter, series) = (restored.start(), format!(r#"{REQUESTS}{{project="{project}"}}"#));
-        assert_eq!(exporter.scrape().select(&series).first().map(|total| total.value), Some(first_shown));
+        let scrape = exporter.scrape();
+        let first = scrape.select(&series)[0];
+        assert_eq!((first.value, first.labels.contains_key("generation")), (0.0, true));
+        assert_eq!(exporter.look().sum(&series), 2.0);
         assert!(exporter.terminate().success());
     }
 }
@@ -167,5 +170,5 @@ fn a_clean_stop_leaves_no_journal_to_spoil_a_backup_that_is_copied_back() {
 
     fs::remove_file(log).unwrap();
     fs::copy(backup, database).unwrap();
-    assert_eq!(site.start().scrape().sum(REQUESTS), 3.0);
+    assert_eq!(site.start().look().sum(REQUESTS), 3.0);
 }

@@ -162,13 +162,15 @@ fn a_series_that_no_scraper_saw_starts_at_zero_after_an_upgrade() {
     assert_eq!(true_totals(&exporter).sum(RECENT_REQUESTS), 3.0);
 }
 
-/// The server may have seen the series since the backup was made, so a 0 would look like a reset.
+/// The server may have seen the series since the backup was made, so only a new series can start at 0.
 #[test]
-fn no_series_starts_at_zero_after_a_restore() {
+fn a_new_generation_starts_at_zero_after_a_restore() {
     let (installation, receiver) = (Installation::restored(), Receiver::accepting());
     let exporter = installation.serve_with(receiver.options());
-    assert_eq!(exporter.scrape().sum(RECENT_REQUESTS), 3.0);
-    assert_eq!(wait_for(|| receiver.request_totals("recent").first().copied().ok_or(exporter.log())), 3.0);
+    let scrape = exporter.scrape();
+    let first = scrape.select(RECENT_REQUESTS)[0];
+    assert_eq!((first.value, first.labels.contains_key("generation")), (0.0, true));
+    assert_eq!(wait_for(|| receiver.request_totals("recent").first().copied().ok_or(exporter.log())), 0.0);
 }
 
 #[test]
@@ -223,27 +225,24 @@ fn genai_totals(receiver: &Receiver) -> BTreeMap<(String, BTreeMap<String, Strin
 
 #[test]
 fn the_genai_totals_are_kept() {
-    Installation::each(|installation| {
-        let database = installation.database();
-        let mut query =
-            database.prepare("SELECT metric, labels, amount FROM totals WHERE metric LIKE 'gen_ai.%'").unwrap();
-        let rows = query.query_map([], |row| <(String, String, String)>::try_from(row)).unwrap().map(Result::unwrap);
-        let total = |(metric, labels, amount): (String, String, String)| {
-            let labels: Vec<(String, String)> = serde_json::from_str(&labels).unwrap();
-            ((metric, BTreeMap::from_iter(labels)), serde_json::from_str::<Value>(&amount).unwrap())
-        };
-        let released: Vec<_> = rows.map(total).collect();
-        drop(query);
-        drop(database);
-        assert!(released.len() > 20);
+    let installation = Installation::upgraded();
+    let database = installation.database();
+    let mut query = database.prepare("SELECT metric, labels, amount FROM totals WHERE metric LIKE 'gen_ai.%'").unwrap();
+    let rows = query.query_map([], |row| <(String, String, String)>::try_from(row)).unwrap().map(Result::unwrap);
+    let total = |(metric, labels, amount): (String, String, String)| {
+        let labels: Vec<(String, String)> = serde_json::from_str(&labels).unwrap();
+        ((metric, BTreeMap::from_iter(labels)), serde_json::from_str::<Value>(&amount).unwrap())
+    };
+    let released: Vec<_> = rows.map(total).collect();
+    drop(query);
+    drop(database);
+    assert!(released.len() > 20);
 
-        let receiver = Receiver::accepting();
-        let _exporter = installation.serve_with(receiver.options());
-        wait_for(|| {
-            let pushed = genai_totals(&receiver);
-            let wrong = released.iter().find(|(series, amount)| pushed.get(series) != Some(amount));
-            wrong
-                .map_or(Ok(()), |(series, amount)| Err(format!("{series:?} is {:?}, not {amount}", pushed.get(series))))
-        });
+    let receiver = Receiver::accepting();
+    let _exporter = installation.serve_with(receiver.options());
+    wait_for(|| {
+        let pushed = genai_totals(&receiver);
+        let wrong = released.iter().find(|(series, amount)| pushed.get(series) != Some(amount));
+        wrong.map_or(Ok(()), |(series, amount)| Err(format!("{series:?} is {:?}, not {amount}", pushed.get(series))))
     });
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::support::{Exporter, Home, append, column_sum};
+use crate::support::{Exporter, Home, Scrape, append, column_sum};
 use crate::*;
 
 /// Puts a backup in the place of the database, in the same file or in a folder that has only the record of backfills.
@@ -55,11 +55,27 @@ fn a_restore_after_a_log_was_deleted_is_no_reset() {
 }
 
 #[test]
+fn a_new_generation_holds_only_its_own_growth_across_a_kill() {
+    let (mut exporter, mut server) = scraped("");
+    let mut log = project("shop", START);
+    work(&mut exporter, &mut log, 4);
+    exporter.back_up("backup.db");
+    work(&mut exporter, &mut log, 1);
+    restore(&mut exporter, "backup.db", true);
+    work(&mut exporter, &mut log, 2);
+    settle(&mut exporter, &mut server);
+    for name in [REQUESTS, "dsh_model_latency_seconds_count"] {
+        assert_eq!([Client::Scraper, Client::Curl].map(|client| exporter.get(client).sum(name)), [2.0, 7.0]);
+        exporter.kill().open();
+    }
+}
+
+#[test]
 fn a_copy_of_the_state_takes_a_new_id_and_a_moved_state_keeps_its_own() {
     let home = Home::of(&[turn(&mut project("shop", START), START, 3)]);
     let describe = |state: &str| {
         let mut exporter = Exporter::start(&home.path(), &home.beside(state), &["--count-from=all"]);
-        let scrape = exporter.scrape();
+        let scrape = Scrape::parse(exporter.get("/metrics").1);
         assert!(exporter.terminate().success());
         assert_eq!(scrape.sum(REQUESTS), 3.0);
         let has_generation = scrape.select(REQUESTS)[0].labels.contains_key("generation");
