@@ -20,7 +20,7 @@ pub struct Marks {
     pub(crate) latest: Millis,
     /// An earlier version of the fold has counted the events before this time.
     pub(crate) counted_before: Millis,
-    /// The longest pauses, and the time since the latest turn started.
+    /// The longest pauses and turns before them, and last the time since the latest turn started.
     pub(crate) stretches: Vec<Stretch>,
 }
 
@@ -81,9 +81,12 @@ impl Marks {
 
     /// Ends the stretch that was going on, and remembers the pause before this time.
     fn start_stretch(&mut self, time: Millis) {
-        self.stretches.retain(|stretch| stretch.length.is_some());
+        let ended = self.stretches.pop_if(|stretch| stretch.length.is_none());
         let pause = time.saturating_sub(self.latest) - 1;
         if self.latest > 0 && pause >= MIN_PAUSE {
+            // The pause may be another copy's work, while a request that began before it is still to be read.
+            let with_its_end = |stretch: Stretch| Stretch { length: Some(self.latest + 1 - stretch.from), ..stretch };
+            self.stretches.extend(ended.map(with_its_end));
             self.stretches.push(Stretch { from: self.latest + 1, length: Some(pause), ordinals: Vec::new() });
             self.stretches.sort_by_key(|stretch| std::cmp::Reverse(stretch.length));
             self.stretches.truncate(MAX_STRETCHES - 1);

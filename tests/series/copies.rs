@@ -120,3 +120,20 @@ fn copies_that_went_on_differently_count_each_branch_once_in_any_order() {
         assert_eq!(scan(&["--requests"]).len(), 55);
     }
 }
+
+#[test]
+fn a_copy_that_is_half_read_when_a_later_branch_arrives_loses_nothing() {
+    let shared = turn(&mut project("shop", START), START + HOUR, 5).clone();
+    let mut early = turn(&mut shared.clone(), START + 2 * HOUR, 20).clone();
+    early.events[shared.events.len()..].iter_mut().for_each(|event| event["time"] = (START + 2 * HOUR).into());
+    let late = turn(&mut shared.clone(), START + 4 * HOUR, 30).text();
+    let early = early.text();
+    let (first_half, second_half) = early.split_at(early.len() / 2);
+
+    let mut exporter = InProcess::start("", START + 5 * HOUR);
+    for (host, text) in [("early", first_half), ("late", &late), ("early", second_half)] {
+        append(&exporter.home.sessions().join(format!("{host}/shop/session.v4.jsonl")), text.as_bytes());
+        exporter.at(exporter.now());
+    }
+    assert_eq!(exporter.get(Client::Curl).sum(REQUESTS), 55.0);
+}
