@@ -88,7 +88,6 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         request,
         all,
         full,
-        by_estimate: arguments.estimate,
     };
     let mut out = BufWriter::new(io::stdout().lock());
     let shown = match (&arguments.search, arguments.recall) {

@@ -103,16 +103,9 @@ impl Fold {
             EventKind::ToolCall { call_id, tool, delegates } => {
                 self.turn.start_tool_call(call_id, tool, delegates, time)
             }
-            EventKind::NestedToolCall { call_id, tool, outcome } => facts.record(FactKind::ToolCall(ToolCall {
-                tool,
-                call_id,
-                number: None,
-                spawned: None,
-                outcome,
-                started: None,
-                duration: None,
-                result_tokens: None,
-            })),
+            EventKind::NestedToolCall { call_id, tool, outcome } => {
+                facts.record(FactKind::ToolCall(ToolCall::without_start(tool, call_id, outcome)))
+            }
             EventKind::CompactionStarted { is_manual } => {
                 let automatic = if self.turn.has_overflowed() { Trigger::Overflow } else { Trigger::Threshold };
                 self.compactions.start(if is_manual { Trigger::Manual } else { automatic }, facts);

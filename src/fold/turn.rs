@@ -150,16 +150,7 @@ impl Turn {
 
     /// Ends the oldest open call with this id. The result alone does not name its tool.
     pub fn end_tool_call(&mut self, call_id: &Name, outcome: ToolOutcome, time: Millis) -> ToolCall {
-        let mut call = ToolCall {
-            tool: UNKNOWN,
-            call_id: call_id.clone(),
-            number: None,
-            spawned: None,
-            outcome,
-            started: None,
-            duration: None,
-            result_tokens: None,
-        };
+        let mut call = ToolCall::without_start(UNKNOWN, call_id.clone(), outcome);
         if let Some(open) = self.take_open_call(call_id) {
             call.tool = open.tool;
             call.number = Some(open.number);

@@ -346,6 +346,13 @@ pub struct ToolCall {
     pub result_tokens: Option<Tokens>,
 }
 
+impl ToolCall {
+    /// A call of which only the result is known.
+    pub fn without_start(tool: Name, call_id: Name, outcome: ToolOutcome) -> Self {
+        Self { tool, call_id, number: None, spawned: None, outcome, started: None, duration: None, result_tokens: None }
+    }
+}
+
 /// A compaction that is over.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Compaction {

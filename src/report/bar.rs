@@ -72,8 +72,8 @@ fn draw(cells: &[Part], screen: Screen) -> String {
 }
 
 /// The categories and the gap above it, on a scale where `full` tokens take `width` cells. `None` fills the width.
-pub fn stacked(context: &Composition, gap: i64, full: Option<u64>, width: usize, screen: Screen) -> Cell {
-    let cells = cells(context, gap, full, width);
+pub fn stacked(context: &Composition, gap: u64, full: Option<u64>, width: usize, screen: Screen) -> Cell {
+    let cells = cells(context, gap as i64, full, width);
     Cell { text: draw(&cells, screen), width: cells.len() }
 }
 

@@ -211,7 +211,7 @@ impl Breakdown {
             [
                 if provider.is_empty() { Cell::wide_name(&name, screen) } else { Cell::route(&name, provider, screen) },
                 totals.requests.to_string().into(),
-                bar::stacked(&totals.sent, totals.measured_gap as i64, None, bar::width(screen), screen),
+                bar::stacked(&totals.sent, totals.measured_gap, None, bar::width(screen), screen),
                 format::tokens(totals.sent.total() + totals.measured_gap).into(),
                 format::tokens(totals.sent_estimate.total().0).into(),
                 format::percent(totals.usage.cache_read, totals.usage.prompt()).into(),

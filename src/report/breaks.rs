@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
+use anstyle::Style;
+
 use super::format;
 use super::table::{self, Cell, Column, Screen};
 use crate::model::BreakCause;
@@ -45,7 +47,7 @@ pub fn break_table(out: &mut impl Write, breaks: &Breaks, currency: &Currency, s
     }
     if groups.iter().any(|group| group.cause == BreakCause::Provider) {
         let note = "provider: the prompt's start was unchanged, but the provider's cache missed.";
-        table::wrap(note, screen.width).iter().try_for_each(|line| writeln!(out, "{line}"))?;
+        table::write_paragraph(out, screen, Style::new(), note)?;
     }
     Ok(())
 }

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
+use anstyle::Style;
 use foldhash::HashMap;
 
-use super::table::{self, Cell, Screen};
+use super::table::{self, Screen};
 use crate::config::Config;
 use crate::model::{FactKind, Millis, Name, Route, printable};
 use crate::price::PriceSource;
@@ -84,9 +85,7 @@ impl ConfigAdvice {
         sentences.push(format!("To set what you pay, add these lines to {config_file}"));
         writeln!(out)?;
         for sentence in sentences {
-            table::wrap(&Cell::from(sentence).text, screen.width)
-                .iter()
-                .try_for_each(|line| writeln!(out, "{line}"))?;
+            table::write_paragraph(out, screen, Style::new(), &sentence)?;
         }
         for rule in rules {
             writeln!(out)?;

@@ -110,7 +110,7 @@ pub fn request_table(
             request.request.to_string().into(),
             request.turn.to_string().into(),
             format::time(request.time, &zone, "%m-%d %H:%M:%S").into(),
-            bar::stacked(&request.tokens, request.gap.unwrap_or(0) as i64, largest, bar_width, screen),
+            bar::stacked(&request.tokens, request.gap.unwrap_or(0), largest, bar_width, screen),
             format::tokens(request.size()).into(),
             format::tokens(request.estimate.total().0).into(),
             request

@@ -56,7 +56,7 @@ pub fn session_table(
             Cell::name(&session.project, screen),
             Cell::name(session.model.as_deref().unwrap_or(format::UNKNOWN), screen),
             session.totals.requests.to_string().into(),
-            bar::stacked(&session.tokens, session.gap.unwrap_or(0) as i64, None, bar::width(screen), screen),
+            bar::stacked(&session.tokens, session.gap.unwrap_or(0), None, bar::width(screen), screen),
             format::tokens(session.tokens.total() + session.gap.unwrap_or(0)).into(),
             format::tokens(session.estimate.total().0).into(),
             headroom,

@@ -90,6 +90,12 @@ fn fitting(text: &str, limit: usize) -> usize {
     text.char_indices().find(overflows).map_or(text.len(), |(at, _)| at)
 }
 
+/// Writes a paragraph, which may hold text from a log, in lines that fit the screen.
+pub fn write_paragraph(out: &mut impl Write, screen: Screen, style: Style, text: &str) -> io::Result<()> {
+    let text = Cell::from(text).text;
+    wrap(&text, screen.width).iter().try_for_each(|line| writeln!(out, "{}", screen.paint(style, line)))
+}
+
 /// Breaks a line to fit a width, at spaces where it can.
 pub fn wrap(mut text: &str, width: Option<usize>) -> Vec<&str> {
     let mut lines = Vec::new();

@@ -209,7 +209,6 @@ impl Aggregator {
             None => self.new_session(&header.key, &origin)?,
         };
         let mut record = SessionRecord { delegated_by: header.delegated_by().cloned(), ..before.clone() };
-        facts.iter().filter(|fact| before.marks.is_new(fact)).for_each(|fact| origin.warn_of_skip(&header, fact));
         record.marks.advance(&facts, last_activity);
         if record != before {
             self.changes.sessions.insert(header.key.clone(), record);
@@ -218,7 +217,9 @@ impl Aggregator {
             self.changes.spawns.extend(facts.iter().filter_map(|fact| SubagentSpawn::of(&header, fact)));
         }
 
-        facts.retain(|fact| fact.time >= before.count_from && before.marks.is_new(fact));
+        facts.retain(|fact| before.marks.is_new(fact));
+        facts.iter().for_each(|fact| origin.warn_of_skip(&header, fact));
+        facts.retain(|fact| fact.time >= before.count_from);
         // An earlier run may have caught up without counting, because it could not read the store.
         if !self.publishes_totals && !self.has_counted && facts.iter().any(|fact| fact.time < self.meta.created) {
             self.meta.reads_past = true;

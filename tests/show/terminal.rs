@@ -23,7 +23,6 @@ fn on_terminal(log: &std::path::Path, width: usize, request: Option<u64>) -> Str
     let (log, history, summary) = read(log);
     let (screen, family) = (Screen { width: Some(width), colour: false }, &Family::default());
     let show = Show {
-        by_estimate: false,
         log: &log,
         history: &history,
         summary: &summary,

@@ -46,11 +46,9 @@ pub fn add(events: &mut Vec<EventRow>, fact: &Fact, request: u64) {
         FactKind::Compaction(compaction) => (Change::FailedCompaction { outcome: compaction.outcome }, 0),
         FactKind::Request(request) => {
             for message in &request.new_messages {
-                let mut since = events.iter_mut().rev().take_while(|event| event.seq >= message.seq);
-                let is_its_injection = |event: &&mut EventRow| {
-                    event.seq == message.seq && matches!(event.change, Change::Injection { .. })
-                };
-                if let Some(event) = since.find(is_its_injection) {
+                let first = events.partition_point(|event| event.seq < message.seq);
+                let mut at_its_seq = events[first..].iter_mut().take_while(|event| event.seq == message.seq);
+                if let Some(event) = at_its_seq.find(|event| matches!(event.change, Change::Injection { .. })) {
                     event.tokens = message.tokens as i64;
                 }
             }

@@ -167,7 +167,7 @@ fn composition(
 
 fn largest_schemas(show: &Show, out: &mut impl Write, tools: &[LargeTool]) -> io::Result<()> {
     let screen = Screen { width: show.screen.width.map(|width| width * 3), ..show.screen };
-    let size = |tool: &LargeTool| if show.by_estimate { tool.estimate.0 } else { tool.tokens };
+    let size = |tool: &LargeTool| if show.by_estimate() { tool.estimate.0 } else { tool.tokens };
     let row = |tool: &LargeTool| [Cell::name(&tool.name, screen), tokens(size(tool)).into()];
     let rows: Vec<_> = tools.iter().map(row).collect();
     if rows.is_empty() {

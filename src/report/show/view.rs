@@ -8,7 +8,7 @@ use crate::model::{Composition, Tokens};
 use crate::price::Currency;
 use crate::report::history::{Family, History};
 use crate::report::requests::RequestRow;
-use crate::report::table::{self, Cell, Screen};
+use crate::report::table::{self, Screen};
 use crate::session::Summary;
 use crate::tail::LogFile;
 
@@ -26,8 +26,6 @@ pub struct Show<'a> {
     pub all: bool,
     /// Print whole texts, not previews.
     pub full: bool,
-    /// Show the agent's estimates, not the measured sizes.
-    pub by_estimate: bool,
 }
 
 /// A context as it is shown.
@@ -44,9 +42,14 @@ impl Parts {
 }
 
 impl Show<'_> {
+    /// Whether sizes are the agent's estimates, and not the measured ones.
+    pub(super) fn by_estimate(&self) -> bool {
+        self.history.transcript.by_estimate
+    }
+
     pub(super) fn parts_now(&self) -> Parts {
         let session = self.summary;
-        if self.by_estimate {
+        if self.by_estimate() {
             Parts { tokens: session.estimate.map(|estimate| estimate.0), gap: session.estimate_gap }
         } else {
             Parts { tokens: session.tokens, gap: session.gap.map(|gap| gap as i64) }
@@ -54,7 +57,7 @@ impl Show<'_> {
     }
 
     pub(super) fn parts_at(&self, request: &RequestRow) -> Parts {
-        if self.by_estimate {
+        if self.by_estimate() {
             Parts { tokens: request.estimate.map(|estimate| estimate.0), gap: request.estimate_gap }
         } else {
             Parts { tokens: request.tokens, gap: request.gap.map(|gap| gap as i64) }
@@ -63,9 +66,7 @@ impl Show<'_> {
 
     /// Writes a paragraph, which may hold text from the log.
     pub(super) fn say(&self, out: &mut impl Write, style: Style, text: &str) -> io::Result<()> {
-        let text = Cell::from(text).text;
-        let lines = table::wrap(&text, self.screen.width);
-        lines.iter().try_for_each(|line| writeln!(out, "{}", self.screen.paint(style, line)))
+        table::write_paragraph(out, self.screen, style, text)
     }
 
     pub(super) fn heading(&self, out: &mut impl Write, text: &str) -> io::Result<()> {
